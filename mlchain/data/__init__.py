@@ -1,0 +1,1 @@
+"""Readers, preprocessing, splits and named data sets."""

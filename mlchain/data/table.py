@@ -1,0 +1,76 @@
+"""Named columns in memory: what every reader returns."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array
+
+Matrix = np.ndarray | csr_array
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's name and meaning. A category is stored as its position in `categories`."""
+
+    name: str
+    kind: Literal["number", "category", "date", "text"] = "number"
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows by columns, dense or sparse, with NaN for a gap.
+
+    A date is seconds since 1970. A text column is 0 in `values` and has its strings in `texts`.
+    `named` is false where the source gave no column names. `source` and `lines` (each row's line
+    in the file) let errors point at a cell.
+    """
+
+    values: Matrix
+    columns: tuple[Column, ...]
+    texts: dict[str, np.ndarray] = field(default_factory=dict)
+    named: bool = True
+    source: str = "the input"
+    lines: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return replace(
+            self,
+            values=self.values[rows],
+            texts={name: strings[rows] for name, strings in self.texts.items()},
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def select(self, positions: list[int]) -> "Table":
+        columns = tuple(self.columns[position] for position in positions)
+        texts = {c.name: self.texts[c.name] for c in columns if c.kind == "text"}
+        return replace(self, values=self.values[:, positions], columns=columns, texts=texts)
+
+    def locate(self, row: int) -> str:
+        """Where a row is, for an error message."""
+        place = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}, {place}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Features and targets of the same rows. `ids` holds columns that are only carried along."""
+
+    features: Table
+    targets: Table
+    ids: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def take(self, rows: np.ndarray | slice) -> "Dataset":
+        ids = {name: values[rows] for name, values in self.ids.items()}
+        return Dataset(self.features.take(rows), self.targets.take(rows), ids)

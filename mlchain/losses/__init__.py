@@ -1,0 +1,5 @@
+"""Surrogate losses for training, and the task losses that predictions are judged on."""
+
+from mlchain.losses.task import FBeta, Hamming, Jaccard, Rank, SubsetZeroOne, TaskLoss
+
+__all__ = ["FBeta", "Hamming", "Jaccard", "Rank", "SubsetZeroOne", "TaskLoss"]
