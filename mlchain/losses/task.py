@@ -23,11 +23,16 @@ class CountLoss:
         raise NotImplementedError
 
     def __call__(self, y: Tensor, prediction: Tensor) -> Tensor:
+        return self.from_counts(*self.counts(y, prediction))
+
+    @staticmethod
+    def counts(y: Tensor, prediction: Tensor) -> list[Tensor]:
+        """The arguments of `from_counts`, summed over the last dimension."""
         dtype = torch.promote_types(torch.result_type(y, prediction), torch.float32)
         observed = ~y.isnan()
         truth, chosen = y.to(dtype).nan_to_num(0), prediction.to(dtype) * observed
         counts = (truth * chosen, truth, chosen, observed)
-        return self.from_counts(*(count.sum(-1, dtype=dtype) for count in counts))
+        return [count.sum(-1, dtype=dtype) for count in counts]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,225 @@
+"""Arrays, tensors and data frames as tables."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array, csr_array, issparse
+
+from mlchain.data.table import Column, Table
+from mlchain.errors import InputError
+
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def is_free_text(strings: Sequence[str] | np.ndarray) -> bool:
+    """Whether a column's cells are free text rather than categories. Empty cells are ignored.
+
+    Text averages three words a value, or is short phrases that seldom repeat.
+    """
+    counts = Counter(strings)
+    filled = len(strings) - counts.pop("", 0) - counts.pop(None, 0)
+    sample = list(counts)[:: len(counts) // 1000 + 1]
+    words = sum(len(value.split()) + len(UNSPACED.findall(value)) / 3 for value in sample)
+    seldom_repeats = len(counts) > max(20, filled / 2)
+    return words >= (1.5 if seldom_repeats else 3) * max(len(sample), 1)
+
+
+def as_table(x: Any) -> Table:
+    """View an array, nested list, sparse matrix, tensor or pandas frame as a `Table`.
+
+    Float arrays and CSR matrices are not copied. A flat sequence of strings is one column.
+    """
+    if isinstance(x, Table):
+        return x
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(x, pandas.DataFrame | pandas.Series):
+        return _from_frame(pandas.DataFrame(x))
+    if isinstance(x, torch.Tensor):
+        x = _from_tensor(x)
+    if not issparse(x):
+        x = _as_array(x)
+    if x.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array of rows by columns, got shape {x.shape}. Reshape your data: "
+            "reshape(1, -1) makes one row, reshape(-1, 1) one column."
+        )
+    columns = _numbered(x.shape[1])
+    if issparse(x):
+        x = csr_array(x)
+        values = csr_array((_as_floats(x.data), x.indices, x.indptr), shape=x.shape)
+        return Table(values, columns, named=False)
+    if x.dtype.kind in "biufc":
+        return Table(_as_floats(x), columns, named=False)
+    parts = [_from_cells(column.name, cells) for column, cells in zip(columns, x.T, strict=True)]
+    return _assemble(parts, len(x), named=False)
+
+
+def parse_number(string: str) -> float:
+    """The number that a string spells (true is 1, false is 0), or NaN."""
+    try:
+        return np.nan if "_" in string else float(string)
+    except ValueError:
+        return TRUTH.get(string.lower(), np.nan)
+
+
+def parse_date(string: str) -> float:
+    """An ISO date or time as seconds since 1970 (UTC unless it says otherwise), or NaN."""
+    try:
+        moment = datetime.fromisoformat(string if ISO_DATE.match(string) else "")
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def factorize(strings: Sequence[str] | np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct non-empty strings in order, and each cell's position among them or NaN."""
+    distinct = sorted(set(strings) - {""})
+    position = {"": np.nan} | {string: code for code, string in enumerate(distinct)}
+    return distinct, np.fromiter(map(position.__getitem__, strings), float, len(strings))
+
+
+def decode(codes: np.ndarray, values: Any, gap: Any = np.nan) -> np.ndarray:
+    """`values[codes]`, with `gap` where a code is NaN."""
+    lookup = np.array([*values, gap], dtype=object if isinstance(gap, str) else float)
+    return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
+
+@lru_cache(maxsize=16)
+def _numbered(count: int) -> tuple[Column, ...]:
+    return tuple(Column(f"x{position}") for position in range(count))
+
+
+def _as_floats(numbers: np.ndarray) -> np.ndarray:
+    if numbers.dtype.kind == "c":
+        raise InputError("Complex data not supported: give the real and imaginary parts apart.")
+    exact = np.can_cast(numbers.dtype, np.float32)
+    return numbers.astype(np.float32 if exact else np.float64, copy=False)
+
+
+def _as_array(x: Any) -> np.ndarray:
+    if isinstance(x, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(x), np.nan, x.data.astype(object, copy=False))
+    try:
+        # Objects, so that one string does not turn every number and gap beside it into a string.
+        array = np.asarray(x, dtype=object if _holds_strings(x) else None)
+    except ValueError as error:
+        raise InputError("Every row of the input must have the same number of cells.") from error
+    if array.ndim == 1 and array.dtype.kind in "OU":
+        if any(isinstance(cell, list | tuple | np.ndarray) for cell in array):
+            raise InputError("Every row of the input must have the same number of cells.")
+        if any(isinstance(cell, str) for cell in array):
+            return array[:, None]
+    return array
+
+
+def _holds_strings(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        kinds = set(map(type, x))
+        nested = not kinds.isdisjoint((list, tuple))
+        return str in kinds or (nested and any(map(_holds_strings, x)))
+    return False
+
+
+def _from_tensor(x: torch.Tensor) -> Any:
+    x = x.detach().cpu()
+    if x.dtype in (torch.float16, torch.bfloat16):
+        x = x.float()
+    if x.layout == torch.strided:
+        return x.numpy()
+    if x.layout == torch.sparse_csr and x.ndim == 2:
+        parts = (x.values(), x.col_indices(), x.crow_indices())
+        return csr_array(tuple(part.numpy() for part in parts), shape=x.shape)
+    x = x.to_sparse_coo().coalesce()
+    if x.dense_dim():
+        return x.to_dense().numpy()
+    return coo_array((x.values().numpy(), tuple(x.indices().numpy())), shape=x.shape)
+
+
+def _from_frame(frame: Any) -> Table:
+    names = [str(name) for name in frame.columns]
+    named = any(not isinstance(name, int | np.integer) for name in frame.columns)
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise InputError(f"The frame has more than one column named {repeated!r}: rename one.")
+    dtypes = set(frame.dtypes)
+    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        table = as_table(frame.sparse.to_coo())
+    elif all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        table = as_table(frame.to_numpy(np.result_type(np.float32, *dtypes)))
+    else:
+        parts = [_from_series(str(name), series) for name, series in frame.items()]
+        return _assemble(parts, len(frame), named)
+    return replace(table, columns=tuple(map(Column, names)), named=named)
+
+
+def _from_series(name: str, series: Any) -> tuple[Column, np.ndarray]:
+    if series.dtype.name == "category":
+        categories = tuple(str(value).strip() for value in series.cat.categories)
+        codes = series.cat.codes.to_numpy()
+        return Column(name, "category", categories), np.where(codes < 0, np.nan, codes)
+    if series.dtype.kind in "biuf":
+        return Column(name), series.to_numpy(float, na_value=np.nan)
+    if series.dtype.kind in "mM" and isinstance(series.values, np.ndarray):
+        return _from_cells(name, series.values)  # UTC, where the column has a time zone
+    return _from_cells(name, np.where(series.isna(), None, series.to_numpy(object)))
+
+
+def _from_cells(name: str, cells: np.ndarray) -> tuple[Column, np.ndarray]:
+    """A column of mixed or unknown type, as its numbers, seconds, codes or strings."""
+    second = np.timedelta64(1, "s")
+    if cells.dtype.kind == "M":
+        return Column(name, "date"), (cells - np.datetime64(0, "s")) / second
+    if cells.dtype.kind == "m":
+        return Column(name), cells / second
+    for kind in set(map(type, cells)):
+        if issubclass(kind, list | tuple | set | dict | np.ndarray | complex):
+            raise InputError(
+                f"Column {name!r} holds a {kind.__name__}: a cell must be a string, date or number."
+            )
+    strings = [_spell(cell) for cell in cells]
+    distinct, codes = factorize(strings)
+    numbers = np.array([parse_number(string) for string in distinct])
+    numeric = ~np.isnan(numbers)
+    if numeric.all() and not any(re.match(r"0\d", string) for string in distinct):
+        return Column(name), decode(codes, numbers)
+    fractional = (numbers[numeric] != numbers[numeric].round()).any()
+    if (0.5 if fractional else 0.9) < numeric.mean() < 1:
+        word = distinct[numeric.argmin()]
+        raise InputError(
+            f"Column {name!r} holds numbers, but row {strings.index(word)} has {word!r}. "
+            "Correct that cell, or make the column a pandas category."
+        )
+    if ISO_DATE.match(distinct[0]):
+        seconds = [parse_date(string) for string in distinct]
+        if not np.isnan(seconds).any():
+            return Column(name, "date"), decode(codes, seconds)
+    if is_free_text(strings):
+        return Column(name, "text"), np.array(strings, dtype=object)
+    return Column(name, "category", tuple(distinct)), codes
+
+
+def _spell(cell: Any) -> str:
+    is_gap = cell is None or (cell == cell) is False or (cell == cell) is np.False_
+    string = "" if is_gap else str(cell).strip()
+    return "" if string in ("nan", "<NA>") else string
+
+
+def _assemble(parts: list[tuple[Column, np.ndarray]], rows: int, named: bool) -> Table:
+    values, texts = np.zeros((rows, len(parts))), {}
+    for position, (column, cells) in enumerate(parts):
+        if column.kind == "text":
+            texts[column.name] = cells
+        else:
+            values[:, position] = cells
+    return Table(values, tuple(column for column, _ in parts), texts, named)

@@ -1,0 +1,108 @@
+"""Free text as TF-IDF features, in any language."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import chain, pairwise, repeat
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+MAX_TERMS = 100_000  # of each kind, for one column
+GRAM_SIZES = (2, 3, 4)
+
+
+@dataclass
+class TfIdf:
+    """Words and word pairs, then character n-grams within words, each part of unit length.
+
+    A term weighs (1 + log count) * (1 + log((1 + rows) / (1 + rows with the term))).
+    `words` and `grams` map each term to its number of training rows.
+    """
+
+    words: dict[str, int]
+    grams: dict[str, int]
+    rows: int
+
+    @classmethod
+    def fit(cls, cells: np.ndarray) -> "TfIdf":
+        words: Counter[str] = Counter()
+        grams: Counter[str] = Counter()
+        spell = cache(_grams)
+        for tokens in map(_tokenize, cells):
+            words.update(set(_with_pairs(tokens)))
+            grams.update(set(chain.from_iterable(map(spell, tokens))))
+        return cls(_commonest(words, len(cells)), _commonest(grams, len(cells)), len(cells))
+
+    @property
+    def width(self) -> int:
+        return len(self.words) + len(self.grams)
+
+    def transform(self, cells: np.ndarray) -> csr_array:
+        documents = list(map(_tokenize, cells))
+        tokens = _positions(dict.fromkeys(chain.from_iterable(documents)))
+        words, grams = self._columns
+        word_counts = _count(list(map(_with_pairs, documents)), words)
+        # Each distinct word is cut into n-grams once.
+        gram_counts = _count(documents, tokens) @ _count(list(map(_grams, tokens)), grams)
+        parts = map(_weigh, (word_counts, gram_counts), self._rarity)
+        return hstack(list(parts), format="csr")
+
+    @cached_property
+    def _columns(self) -> list[dict[str, int]]:
+        return [_positions(self.words), _positions(self.grams)]
+
+    @cached_property
+    def _rarity(self) -> list[np.ndarray]:
+        counts = (np.fromiter(terms.values(), float) for terms in (self.words, self.grams))
+        return [(1 + np.log((1 + self.rows) / (1 + n))).astype(np.float32) for n in counts]
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    # \w leaves out combining marks, which would cut up Hindi, Tamil or Thai words.
+    characters = map(chr, range(0x20000))
+    marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
+    return re.compile(rf"[\w{marks}]+|\S")
+
+
+def _tokenize(text: str) -> list[str]:
+    return _token_pattern().findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _with_pairs(tokens: list[str]) -> list[str]:
+    return tokens + list(map(" ".join, pairwise(tokens)))
+
+
+def _grams(token: str) -> list[str]:
+    padded = f" {token} "
+    return [padded[i : i + size] for size in GRAM_SIZES for i in range(len(padded) - size + 1)]
+
+
+def _commonest(counts: Counter[str], rows: int) -> dict[str, int]:
+    least = 2 if rows >= 100 else 1
+    terms = sorted(term for term, count in counts.items() if count >= least)
+    terms.sort(key=counts.__getitem__, reverse=True)
+    return {term: counts[term] for term in terms[:MAX_TERMS]}
+
+
+def _positions(terms: dict) -> dict[str, int]:
+    return {term: position for position, term in enumerate(terms)}
+
+
+def _count(documents: list[list[str]], columns: dict[str, int]) -> csr_array:
+    found = np.fromiter(map(columns.get, chain.from_iterable(documents), repeat(-1)), np.int32)
+    rows = np.repeat(np.arange(len(documents), dtype=np.int32), list(map(len, documents)))
+    known = found >= 0
+    entries = (np.ones(known.sum(), np.float32), (rows[known], found[known]))
+    return csr_array(entries, shape=(len(documents), len(columns)))
+
+
+def _weigh(counts: csr_array, rarity: np.ndarray) -> csr_array:
+    counts.sort_indices()
+    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    lengths = np.sqrt(counts.power(2).sum(axis=1))
+    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
+    return counts

@@ -1,0 +1,71 @@
+"""Metrics that are a mean over rows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from mlchain.errors import InputError
+from mlchain.losses.task import CountLoss, Rank, TaskLoss
+from mlchain.metrics.checks import check_scores, check_sets, check_shapes
+
+
+class RowMean(Metric):
+    """A float64 sum and a count of rows. With no rows, the mean is NaN."""
+
+    is_differentiable = False
+    full_state_update = False
+
+    def __init__(self, variant: object = "", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # MetricCollection merges metrics whose states have the same names and agree after one
+        # batch, as any two losses do on a perfect batch. So each definition names its own state.
+        self._sums = f"{type(self).__name__}({variant!r})".replace(".", "_")
+        self.add_state(self._sums, torch.zeros(2, dtype=torch.float64), dist_reduce_fx="sum")
+
+    def add(self, values: Tensor, counted: Tensor) -> None:
+        """Add the values of the rows where `counted` is true."""
+        total = values.detach().where(counted, 0).sum(dtype=torch.float64)
+        sums = getattr(self, self._sums)
+        setattr(self, self._sums, sums + torch.stack([total, counted.sum()]).to(sums.device))
+
+    def compute(self) -> Tensor:
+        total, rows = getattr(self, self._sums)
+        return total / rows
+
+
+class TaskLossMetric(RowMean):
+    """The mean of `task_loss(target, preds)` over the rows that have an observed target.
+
+    Both are [B, L]. The loss gets the NaN targets of the other rows, and must leave them out.
+
+    >>> absolute = TaskLossMetric(lambda y, prediction: (y - prediction).abs().nanmean(-1))
+    >>> absolute(torch.tensor([[2.0, 9.0]]), torch.tensor([[1.0, torch.nan]])).item()
+    1.0
+    """
+
+    higher_is_better = False
+
+    def __init__(self, task_loss: TaskLoss, **kwargs: Any) -> None:
+        super().__init__(task_loss, **kwargs)
+        self.task_loss = task_loss
+
+    def update(self, preds: Tensor, target: Tensor) -> None:
+        counted = ~target.isnan().all(-1)
+        if isinstance(self.task_loss, CountLoss):
+            check_sets(preds, target)
+        elif isinstance(self.task_loss, Rank):
+            check_scores(preds, target)
+            counted = (target == 1).any(-1) & (target == 0).any(-1)
+        else:
+            check_shapes(preds, target)
+        losses = self.task_loss(target.double(), preds.double())
+        if losses.shape != counted.shape:
+            raise InputError(
+                f"A task loss must return one value a row, {list(counted.shape)}, "
+                f"not {list(losses.shape)}."
+            )
+        if (losses.isnan() & counted).any():
+            raise InputError("The task loss gave NaN. It must leave out the cells where y is NaN.")
+        self.add(losses, counted)
