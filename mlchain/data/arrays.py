@@ -172,7 +172,7 @@ def _from_series(name: str, series: Any) -> tuple[Column, np.ndarray]:
         return Column(name), series.to_numpy(float, na_value=np.nan)
     if series.dtype.kind in "mM" and isinstance(series.values, np.ndarray):
         return _from_cells(name, series.values)  # UTC, where the column has a time zone
-    return _from_cells(name, np.where(series.isna(), None, series.to_numpy(object)))
+    return _from_cells(name, np.where(series.isna(), "", series.to_numpy(object)))
 
 
 def _from_cells(name: str, cells: np.ndarray) -> tuple[Column, np.ndarray]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
+from mlchain.data.alignment import Matcher, by_column, column_values
 from mlchain.data.expansions import Cycles, OneHot
-from mlchain.data.matching import Matcher, by_column, column_values
 from mlchain.data.scaling import Scaler, stored, with_stored
 from mlchain.data.table import Column, Matrix, Table
 from mlchain.data.text import TfIdf

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack, issparse
 
+from mlchain.data.alignment import by_column, column_values
 from mlchain.data.arrays import as_table
-from mlchain.data.matching import by_column, column_values
 from mlchain.data.scaling import stored, with_stored
 from mlchain.data.table import Table
 
@@ -29,7 +29,7 @@ def strata(y: Any) -> csr_array:
     values = by_column(table.values)
     blocks = [
         _classes(column_values(values, position), table.columns[position].kind == "category")
-        for position in np.flatnonzero(graded)
+        for position in np.flatnonzero(graded).tolist()
     ]
     return csr_array(hstack([labels[:, ~graded].tocsc(), *blocks]), dtype=np.float64)
 
