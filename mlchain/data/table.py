@@ -1,10 +1,13 @@
 """Named columns in memory: what every reader returns."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from scipy.sparse import csr_array
+
+if TYPE_CHECKING:
+    from mlchain.data.schema import Schema
 
 Matrix = np.ndarray | csr_array
 
@@ -62,15 +65,21 @@ class Table:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Features and targets of the same rows. `ids` holds columns that are only carried along."""
+    """Features and targets of the same rows. `ids` holds columns that are only carried along.
+
+    `schema` says how a file was read. `weights` are the row weights, if the file gave any.
+    """
 
     features: Table
     targets: Table
     ids: dict[str, np.ndarray] = field(default_factory=dict)
+    schema: "Schema | None" = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.features)
 
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         ids = {name: values[rows] for name, values in self.ids.items()}
-        return Dataset(self.features.take(rows), self.targets.take(rows), ids)
+        weights = None if self.weights is None else self.weights[rows]
+        return Dataset(self.features.take(rows), self.targets.take(rows), ids, self.schema, weights)
