@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 
 __all__ = ["ReadOptions", "Schema", "read_dataset"]
 
+_DELIMITED = (".csv", ".tsv", ".tab")
+_LIBSVM = (".svm", ".libsvm", ".svmlight")
+_ANY_TEXT = (".txt", ".dat", ".data", ".train", ".test", ".t", "")  # delimited or LIBSVM
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_JSON = (".jsonl", ".ndjson", ".json")
+_PARQUET = (".parquet", ".pq")
+_ARRAYS = (".npy", ".npz")
+
 
 def read_dataset(
     path: str | Path, labels: Labels = None, *, like: Schema | None = None, **options: Any
@@ -24,22 +32,57 @@ def read_dataset(
     `labels` is a Mulan XML file, a list of column names, one column name, or a count (n for the
     first n columns, -n for the last n). None takes what the file says. With `like`, the `schema`
     of a training set, the file is read into that set's columns, and labels that it lacks are NaN.
+    For a NumPy or SciPy file, `labels` may be a second such file.
     `options` are the fields of `ReadOptions`.
     """
     # Readers are imported on use: they load Arrow, which a model fitted on arrays never needs.
+    from mlchain.data.readers import libsvm
     from mlchain.data.readers.repeat import repeat_roles
     from mlchain.data.readers.roles import assign_roles
 
     settings, content = ReadOptions.of(**options), load(path)
-    if like is not None:
-        return repeat_roles(_columns(content, settings), like, settings)
-    chosen = names_or_count(labels)
-    return assign_roles(_columns(content, settings), chosen, settings)
+    chosen = names_or_count(labels) if like is None else None
+    is_open = content.suffix in _ANY_TEXT and chosen is None and settings.delimiter is None
+    if content.suffix in _LIBSVM or (is_open and libsvm.looks_like_libsvm(content)):
+        if chosen is not None:
+            raise InputError(f"{path} is a LIBSVM file, with its own labels. Unset data.labels.")
+        return libsvm.read_libsvm(content, settings, like)
+    labels_file = None
+    if content.suffix in _ARRAYS and isinstance(labels, str | Path) and _is_array(labels):
+        labels_file, chosen = str(labels), None
+    expected = like.file_columns if like else chosen if isinstance(chosen, list) else []
+    source = _columns(content, settings, expected, labels_file)
+    return repeat_roles(source, like, settings) if like else assign_roles(source, chosen, settings)
 
 
-def _columns(content: Content, options: ReadOptions) -> "Source":
+def _is_array(path: str | Path) -> bool:
+    return any(suffix.lower() in _ARRAYS for suffix in Path(path).suffixes)
+
+
+def _columns(
+    content: Content, options: ReadOptions, expected: list[str], labels_file: str | None
+) -> "Source":
     if content.suffix == ".arff":
         from mlchain.data.readers.arff import read_arff
 
         return read_arff(content, options)
-    raise InputError(f"{content.name}: the suffix {content.suffix!r} names no known format.")
+    if content.suffix in _DELIMITED + _ANY_TEXT:
+        from mlchain.data.readers.delimited import read_delimited
+
+        return read_delimited(content, options, expected)
+    if content.suffix in _EXCEL:
+        from mlchain.data.readers.excel import read_excel
+
+        return read_excel(content, options, expected)
+    if content.suffix in _JSON + _PARQUET:
+        from mlchain.data.readers.records import read_json, read_parquet
+
+        return read_json(content, options) if content.suffix in _JSON else read_parquet(content)
+    if content.suffix in _ARRAYS:
+        from mlchain.data.readers.matrices import read_matrices
+
+        return read_matrices(content, labels_file)
+    raise InputError(
+        f"{content.name}: the suffix {content.suffix!r} names no known format. Use .arff, .csv, "
+        ".tsv, .xlsx, .parquet, .jsonl, .svm, .npy or .npz."
+    )

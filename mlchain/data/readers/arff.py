@@ -33,6 +33,7 @@ def read_arff(content: Content, options: ReadOptions) -> Typed:
     numbers, texts = _values(tokens, chosen, columns, pointers, header)
     if is_sparse.any():
         values = tokens.sparse_rows(lines, (numbers, columns, pointers), width)
+        values.eliminate_zeros()
     else:
         values = numbers.reshape(len(lines), width)
     table = Table(

@@ -33,6 +33,10 @@ def matches(strings: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(strings, pattern).fill_null(False))
 
 
+def contains(strings: pa.Array, part: str) -> bool:
+    return bool(pc.any(pc.match_substring(strings, part)).as_py())
+
+
 def without(strings: pa.Array, gaps: list[str]) -> pa.Array:
     return pc.if_else(pc.is_in(strings, pa.array(gaps, strings.type)), None, strings)
 
@@ -77,10 +81,16 @@ class CellReader:
             return Column(name), self._finite(cells, name, numbers)
         if kind in (None, "date") and pa.types.is_timestamp(cells.type):
             return Column(name, "date"), dates.timestamp_seconds(cells)
-        strings = as_strings(cells)
-        if kind in (None, "number") and (plain := plain_numbers(strings)) is not None:
-            if self.decimal == "." or not pc.any(pc.match_substring(strings, ".")).as_py():
-                return Column(name), self._finite(strings, name, plain)
+        try:
+            strings = as_strings(cells)
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{self.place.source}: column {name!r} holds {cells.type}, which cannot be learned "
+                "from. List it in data.ignore."
+            ) from error
+        plain = plain_numbers(strings) if kind in (None, "number") else None
+        if plain is not None and (self.decimal == "." or not contains(strings, ".")):
+            return Column(name), self._finite(strings, name, plain)
         kind = kind or ("text" if pa.types.is_large_list(cells.type) else kind_of(strings))
         if kind == "number":
             return Column(name), self._numbers(without(strings, _NUMBER_GAPS), name)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from mlchain.data.readers.cells import as_strings, matches, without
+from mlchain.data.readers.cells import as_strings, contains, matches, without
 from mlchain.data.schema import Schema
 from mlchain.data.table import Column, Table
 from mlchain.data.targets import MAX_CELLS
@@ -46,9 +46,9 @@ def repeat_separator(cells: pa.Array, place: Table, like: Schema) -> str | None:
     """Training's separator, unless this file plainly has another."""
     if like.tag_separator and not pa.types.is_large_list(cells.type):
         strings = as_strings(cells)
-        if pc.any(pc.match_substring(strings, like.tag_separator)).as_py():
-            if like.tag_separator != " " or not matches(strings, f"[{SEPARATORS}]").any():
-                return like.tag_separator
+        outranked = like.tag_separator == " " and matches(strings, f"[{SEPARATORS}]").any()
+        if contains(strings, like.tag_separator) and not outranked:
+            return like.tag_separator
     return find_separator(cells, place, [column.name for column in like.targets])
 
 

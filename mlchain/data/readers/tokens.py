@@ -71,7 +71,6 @@ class Tokens:
         repeated = matrix.indptr[1:] != parts[2][1:]
         if repeated.any():
             self.refuse(lines[repeated.argmax()], "an index is given twice")
-        matrix.eliminate_zeros()
         return matrix
 
 

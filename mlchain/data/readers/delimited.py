@@ -1,0 +1,137 @@
+"""CSV and TSV files."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from mlchain.data.options import ReadOptions
+from mlchain.data.readers.content import Content
+from mlchain.data.readers.grid import from_grid
+from mlchain.data.readers.labels import folded
+from mlchain.data.readers.sources import Untyped
+from mlchain.errors import InputError
+
+_DELIMITERS = "\t;,|"  # in a tie the first wins: commas are also decimal marks
+_QUOTED = r'"(?:[^"]++|"")*+"'
+
+
+def read_delimited(content: Content, options: ReadOptions, expected: Sequence[str]) -> Untyped:
+    text = content.text(options.encoding)
+    # Quoted cells are masked, so that only the marks between cells are counted.
+    end = len(text) if len(text) < 1 << 18 else text.find("\n", 1 << 18) + 1 or len(text)
+    head = re.sub(rf"(?<![^\n{_DELIMITERS} ]){_QUOTED}", "x", text[:end]).split("\n")[:1000]
+    head = [line for line in head if line.strip()]
+    delimiter = options.delimiter or _delimiter(head, content.suffix, expected)
+    if delimiter == " ":
+        text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
+        head = [" ".join(line.split()) for line in head]
+    width = _usual_width(head, delimiter)[0]
+    text, quoting = _settle_quotes(text, delimiter, content.name)
+    columns, lines, ragged = _parse(text, delimiter, quoting, width, content.name)
+    del text
+    source = from_grid(columns, lines, content.name, options.header, expected)
+    table = source.table
+    # Above a header, lines of another width are titles.
+    above = (
+        lines[lines < table.lines[0]]
+        if table.named and len(table) and table.lines is not None
+        else lines
+    )
+    for line, count in ragged:
+        if not table.named or line > above[-1]:
+            raise InputError(
+                f"{content.name}, line {line}: {count} cells, but most rows have {width}. Put "
+                f"quotes around a cell that holds {delimiter!r}, or check data.delimiter."
+            )
+    return replace(source, usual_decimal="," if delimiter == ";" else ".")
+
+
+def _usual_width(head: list[str], delimiter: str) -> tuple[int, int]:
+    """The most common number of cells in a line, and how many lines have it."""
+    widths = Counter(line.count(delimiter) + 1 for line in head)
+    # A short file can have more lines of title than of table.
+    if len(head) < 10 and head and delimiter in head[-1]:
+        del widths[1]
+    return max(widths.items(), key=lambda item: item[1], default=(1, 0))
+
+
+def _delimiter(head: list[str], suffix: str, expected: Sequence[str]) -> str:
+    """The mark that cuts out the expected names or, failing that, the most lines alike."""
+    wanted = {folded(name) for name in expected}
+
+    def merit(mark: str) -> tuple[int, int]:
+        width, agreeing = _usual_width(head, mark)
+        cells = {folded(cell) for line in head[:10] for cell in line.split(mark)}
+        return len({cell for cell in cells & wanted if not cell.isdecimal()}), agreeing * (
+            width > 1
+        )
+
+    if suffix in (".tsv", ".tab") and (len(wanted) <= 2 or any("\t" in line for line in head)):
+        return "\t"
+    return max(_DELIMITERS, key=merit)
+
+
+def _settle_quotes(text: str, delimiter: str, source: str) -> tuple[str, bool]:
+    """Arrow reads a stray quote as the start of a cell that swallows the rows after it."""
+    if '"' not in text:
+        return text, False
+    mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
+    opening = rf"(?<![^\n{mark}]){pad}"
+    parts = re.split(rf'{opening}(?:({_QUOTED}){pad}(?![^\n{mark}])|(?=")())', text)
+    if "" not in parts[2::3]:
+        return "".join(filter(None, parts)), True
+    if delimiter == "\t":
+        return text, False  # plain TSV, in which a quote is a character like any other
+    line = "".join(filter(None, parts[: 3 * parts[2::3].index("") + 1])).count("\n") + 1
+    raise InputError(
+        f"{source}, line {line}: a cell begins with a quote but does not end with one. "
+        'Quote the whole cell, and write "" for a quote inside it.'
+    )
+
+
+def _parse(
+    text: str, delimiter: str, quoting: bool, width: int, source: str
+) -> tuple[list[pa.Array], np.ndarray, list[tuple[int, int]]]:
+    """The trimmed columns, each row's line, and the line and width of rows of another width."""
+    skipped: list[arrow_csv.InvalidRow] = []
+    names, data = [str(i) for i in range(width)], f"{text}\n".encode()
+
+    def skip(row: arrow_csv.InvalidRow) -> str:
+        skipped.append(row)
+        return "skip"
+
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char='"' if quoting else False,
+                newlines_in_values=quoting,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{source} cannot be read as a table: {error}") from error
+    heights = np.ones(len(table) + len(skipped), np.int64)
+    kept = np.ones(len(heights), bool)
+    for row in skipped:
+        kept[row.number - 1], heights[row.number - 1] = False, row.text.count("\n") + 1
+    columns = [cells.combine_chunks() for cells in table.columns]
+    if heights.sum() != data.count(b"\n"):
+        heights[kept] += sum(pc.count_substring(cells, "\n").to_numpy() for cells in columns)
+    lines = heights.cumsum() - heights + 1
+    ragged = [
+        (int(lines[row.number - 1]), row.actual_columns)
+        for row in skipped
+        if row.text.replace(delimiter, "").strip() not in ("", "\x1a")
+    ]
+    return [pc.utf8_trim_whitespace(cells) for cells in columns], lines[kept], ragged

@@ -1,0 +1,72 @@
+"""NumPy and SciPy array files."""
+
+import io
+import zipfile
+
+import numpy as np
+from scipy import sparse
+
+from mlchain.data.readers.content import Content, load
+from mlchain.data.readers.sources import Typed, place_name
+from mlchain.data.table import Column, Matrix, Table
+from mlchain.errors import InputError
+
+
+def read_matrices(content: Content, labels_file: str | None) -> Typed:
+    """One matrix, or an archive of `X` and `Y`. The labels may have a file of their own."""
+    features, targets = _load(content)
+    if labels_file is not None:
+        first, second = _load(load(labels_file))
+        targets = first if second is None else second
+    values = features
+    columns = [Column(place_name(i)) for i in range(features.shape[1])]
+    if targets is not None:
+        if targets.shape[0] != features.shape[0]:
+            raise InputError(
+                f"{content.name} has {features.shape[0]} rows of features, but there are "
+                f"{targets.shape[0]} rows of labels."
+            )
+        columns += [Column(f"y{i}") for i in range(targets.shape[1])]
+        if sparse.issparse(features):
+            values = sparse.hstack([features, sparse.csr_array(targets)], format="csr")
+        else:
+            values = np.hstack(
+                [features, targets.toarray() if sparse.issparse(targets) else targets]
+            )
+    table = Table(values, tuple(columns), named=False, source=content.name)
+    return Typed(table, None if targets is None else -targets.shape[1])
+
+
+def _load(content: Content) -> tuple[Matrix, Matrix | None]:
+    try:
+        stored = np.load(io.BytesIO(content.data), allow_pickle=False)
+        arrays: dict[str, Matrix]
+        if isinstance(stored, np.ndarray):
+            arrays = {"x": stored}
+        elif "format" in stored:
+            arrays = {"x": sparse.load_npz(io.BytesIO(content.data))}
+            if hasattr(arrays["x"], "check_format"):
+                arrays["x"].check_format()  # an index out of range would crash SciPy later
+        else:
+            arrays = {name.lower(): stored[name] for name in stored}
+    except (ValueError, OSError, EOFError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{content.name} is not a file of numeric arrays. Save it with numpy.save, "
+            "numpy.savez or scipy.sparse.save_npz; pickled objects are not read."
+        ) from error
+    if len(arrays) == 1:
+        return _matrix(arrays.popitem()[1], content.name), None
+    if not {"x", "y"} <= set(arrays):
+        raise InputError(f"{content.name} holds {', '.join(arrays)}. Name the arrays X and Y.")
+    return _matrix(arrays["x"], content.name), _matrix(arrays["y"], content.name)
+
+
+def _matrix(array: Matrix, source: str) -> Matrix:
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+        raise InputError(
+            f"{source} holds {array.dtype} values of shape {array.shape}, not rows of numbers."
+        )
+    array = array if array.ndim == 2 else array.reshape(-1, 1)
+    if sparse.issparse(array):
+        array = sparse.csr_array(array)
+    return array.astype(np.result_type(array.dtype, np.float32), copy=False)
