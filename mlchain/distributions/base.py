@@ -1,0 +1,102 @@
+"""What every distribution is: a batch of rows that can be sliced and worked through in chunks."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from mlchain.errors import InputError
+from mlchain.precision import widened
+
+Answer = TypeVar("Answer", bound=Tensor | tuple[Tensor, ...])
+CPU_CHUNK = 2**21
+ACCELERATOR_CHUNK = 2**25
+
+
+def chunk_size(device: torch.device) -> int:
+    """How many numbers one working tensor may hold: cache-sized on a CPU, large elsewhere."""
+    return CPU_CHUNK if device.type == "cpu" else ACCELERATOR_CHUNK
+
+
+def as_rows(tensor: Tensor, name: str) -> Tensor:
+    """A `[B, n]` parameter of a distribution, checked and in full precision."""
+    if tensor.ndim != 2 or tensor.shape[1] == 0:
+        raise InputError(f"`{name}` must have shape [rows, columns], not {list(tensor.shape)}.")
+    return widened(tensor)
+
+
+class Distribution:
+    """One batch's P(y | x), or its scores.
+
+    A query is a method. A distribution has the ones that it can answer, and each loss and decoder
+    names the one that it needs. `per_row` names the attributes that have a row for each row of
+    the batch; the first gives the batch its size, device and dtype.
+    """
+
+    per_row: ClassVar[tuple[str, ...]]
+    num_labels: int
+
+    def __len__(self) -> int:
+        return len(getattr(self, self.per_row[0]))
+
+    @property
+    def device(self) -> torch.device:
+        return getattr(self, self.per_row[0]).device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return getattr(self, self.per_row[0]).dtype
+
+    def __getitem__(self, rows: slice | Tensor) -> Self:
+        part = copy.copy(self)
+        for name in self.per_row:
+            setattr(part, name, getattr(self, name)[rows])
+        return part
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(rows={len(self)}, labels={self.num_labels})"
+
+    def argmax(self) -> Tensor:
+        """The label set with the highest probability or score, `[B, L]`."""
+        raise NotImplementedError
+
+    def by_rows(self, query: Callable[..., Answer], cost: int, *aligned: Tensor) -> Answer:
+        """`query(self, *aligned)` in chunks of rows, where a row needs `cost` numbers of memory."""
+        step = max(1, chunk_size(self.device) // cost)
+        if len(self) <= step:
+            return query(self, *aligned)
+        wholes: list[Tensor] = []
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            answer: Any = query(self[rows], *(tensor[rows] for tensor in aligned))
+            parts = [answer] if isinstance(answer, Tensor) else answer
+            wholes = wholes or [part.new_empty(len(self), *part.shape[1:]) for part in parts]
+            for whole, part in zip(wholes, parts, strict=True):
+                whole[rows] = part
+        return wholes[0] if isinstance(answer, Tensor) else type(answer)(*wholes)  # type: ignore[return-value]
+
+    def require(self, query: str, asker: object) -> None:
+        """Refuse, saying why, if this distribution cannot answer `query`."""
+        if not hasattr(self, query):
+            raise InputError(
+                f"{type(asker).__name__} needs `{query}`, which a {type(self).__name__} does not "
+                "give. Choose another model, loss or decoder: see docs/choosing.md."
+            )
+
+    def as_targets(self, y: Tensor) -> Tensor:
+        """`y` of shape `[..., B, L]` in this distribution's dtype: 0, 1, or NaN if unobserved."""
+        y = torch.as_tensor(y).to(self.device, self.dtype)
+        if y.shape[-1:] != (self.num_labels,) or y.shape[-2:-1] not in ((), (1,), (len(self),)):
+            raise InputError(
+                f"Expected labels of shape [{len(self)}, {self.num_labels}], not {list(y.shape)}."
+            )
+        stray = (y * (1 - y)).abs_()
+        if y.numel() and stray.nan_to_num_(0).amax() > 0:
+            cell = stray.nonzero()[0].tolist()
+            raise InputError(
+                f"Label column {cell[-1]} holds {y[tuple(cell)]:g}. Labels are 0 or 1, and NaN "
+                "where they are not observed."
+            )
+        return y.expand(*y.shape[:-2], len(self), self.num_labels)

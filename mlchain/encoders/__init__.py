@@ -1,0 +1,9 @@
+"""Modules that turn features into the input of a head. Each has `out_features`."""
+
+from mlchain.encoders.identity import Identity
+from mlchain.encoders.mlp import MLP
+
+__all__ = [
+    "MLP",
+    "Identity",
+]

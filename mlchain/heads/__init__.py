@@ -1,0 +1,13 @@
+"""Modules that turn features into a distribution over the targets."""
+
+from mlchain.heads.base import Head
+from mlchain.heads.binary_relevance import BinaryRelevance
+from mlchain.heads.classifier_chain import ClassifierChain
+from mlchain.heads.label_powerset import LabelPowerset
+
+__all__ = [
+    "BinaryRelevance",
+    "ClassifierChain",
+    "Head",
+    "LabelPowerset",
+]

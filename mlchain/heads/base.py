@@ -1,0 +1,38 @@
+"""What every head is."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mlchain.linear import Features
+
+
+class Head(nn.Module):
+    """Turns features `[B, D]`, dense or sparse, into a distribution.
+
+    Training reads three things from a head. Parameters named `*bias` go unpenalised, and those
+    named `label_*`, which link labels, get a penalty of their own. If `separable`, the last
+    dimension of every parameter is the label, and each label's term of the loss depends on its
+    own column alone. A head that is not `full_batch` is fitted by Adam even on a linear encoder.
+    """
+
+    separable: bool = False
+    full_batch: bool = True
+
+    @classmethod
+    def prepare(cls, x: Features, y: Tensor, **options: Any) -> dict[str, Any]:
+        """The fit stage that is not gradient descent.
+
+        From the training rows and the user's options, work out the constructor's arguments
+        other than `in_features`. They are saved with the model: JSON values and tensors only.
+        """
+        return {"num_labels": y.shape[1], **options}
+
+    def initialise(self, y: Tensor) -> None:
+        """Move to a good start for fitting the training labels `y`."""
+
+
+def prior_logits(y: Tensor) -> Tensor:
+    """Each label's smoothed log-odds, `[L]`."""
+    return torch.log(((y == 1).sum(0) + 0.5) / ((y == 0).sum(0) + 0.5))

@@ -1,0 +1,39 @@
+"""What every training loss is."""
+
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+
+from mlchain.distributions import Distribution
+from mlchain.errors import InputError
+
+
+class Loss(nn.Module):
+    """`loss(dist, y)` is the mean over rows, their sum, or with `reduction="none"` `[B]`.
+
+    `needs` is the query that it asks. A loss that is not `smooth` cannot be fitted by L-BFGS.
+    """
+
+    needs: ClassVar[str]
+    smooth: bool = True
+
+    def __init__(self, reduction: Literal["mean", "sum", "none"] = "mean") -> None:
+        super().__init__()
+        if reduction not in ("mean", "sum", "none"):
+            raise InputError(f"reduction must be mean, sum or none, not {reduction!r}.")
+        self.reduction = reduction
+
+    def forward(self, dist: Distribution, y: Tensor) -> Tensor:
+        dist.require(self.needs, self)
+        losses = self.per_row(dist, y)
+        if self.reduction == "none":
+            return losses
+        return losses.sum() / (max(losses.numel(), 1) if self.reduction == "mean" else 1)
+
+    def per_row(self, dist: Any, y: Tensor) -> Tensor:
+        """Each row's loss, `[B]`."""
+        raise NotImplementedError
+
+    def per_label(self, dist: Any, y: Tensor) -> Tensor | None:
+        """The terms `[B, L]` of `per_row` if it is such a sum: labels can then be fitted apart."""
+        return None
