@@ -1,5 +1,6 @@
 """Read a data set from a file of any supported format."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,9 @@ def read_dataset(
         if chosen is not None:
             raise InputError(f"{path} is a LIBSVM file, with its own labels. Unset data.labels.")
         return libsvm.read_libsvm(content, settings, like)
+    is_plain_text = like and not like.named and [c.kind for c in like.features] == ["text"]
+    if is_plain_text and content.suffix != ".csv":  # its commas divide nothing
+        settings = replace(settings, delimiter=settings.delimiter or "\t")
     labels_file = None
     if content.suffix in _ARRAYS and isinstance(labels, str | Path) and _is_array(labels):
         labels_file, chosen = str(labels), None

@@ -48,6 +48,8 @@ def write_predictions(
         separator = tag_separator or next(
             (mark for mark in ";|," if not any(mark in name for name in columns)), "\n"
         )
+        # With the space, a spreadsheet that splits at the separator still sees no formula.
+        separator += "" if separator[-1].isspace() else " "
         fields.append((tags, pc.binary_join(_tag_lists(columns), _text(separator))))
     else:
         fields.append((tags, _tag_lists(columns)))

@@ -49,6 +49,7 @@ class Schema:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Schema":
         try:
+            fields: dict[str, Any]
             fields = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
             for role in ("features", "targets"):
                 fields[role] = tuple(

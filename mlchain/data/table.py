@@ -1,7 +1,7 @@
 """Named columns in memory: what every reader returns."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 if TYPE_CHECKING:
     from mlchain.data.schema import Schema
 
-Matrix = np.ndarray | csr_array
+Matrix: TypeAlias = np.ndarray | csr_array
 
 
 @dataclass(frozen=True)

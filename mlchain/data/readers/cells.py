@@ -15,6 +15,7 @@ from mlchain.errors import InputError
 
 GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"]
 _NUMBER_GAPS = [*GAPS, "-", "\u2013", "\u2014", ".", "na", "None", "none", "NaT"]
+FORMULA_GUARD = (r"^'([=+\-@])", r"\1")  # a pattern and replacement that undo our own output's
 _SPACES = " '\u2019\u00a0\u202f"
 _CURRENCY = "[$€£¥]"
 
@@ -31,6 +32,15 @@ NUMBER = {decimal: _number_pattern(decimal) for decimal in ".,"}
 
 def matches(strings: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(strings, pattern).fill_null(False))
+
+
+def tidy(strings: pa.Array) -> pa.Array:
+    """Without stray spaces, and with plain spaces for those that do not break."""
+    strings = pc.utf8_trim_whitespace(strings)
+    data = strings.buffers()[2]
+    if data is not None and "\u00a0".encode() in data.to_pybytes():
+        return pc.replace_substring(strings, "\u00a0", " ")
+    return strings
 
 
 def contains(strings: pa.Array, part: str) -> bool:
@@ -73,7 +83,7 @@ class CellReader:
 
     def read(self, cells: pa.Array, name: str, like: Column | None) -> tuple[Column, np.ndarray]:
         """The column and its values: floats, or strings for text. `like` fixes the kind."""
-        kind = like.kind if like else None
+        kind: str | None = like.kind if like else None
         if kind in (None, "number") and (
             pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
         ):
@@ -149,14 +159,16 @@ class CellReader:
 
 def kind_of(strings: pa.Array) -> str:
     """Go by most cells, so that a stray word is refused later and changes no column's kind."""
-    given = without(strings, _NUMBER_GAPS).drop_null()
-    if 2 * matches(given, "|".join(NUMBER.values())).sum() > len(given) or not len(given):
+    counted = without(strings, _NUMBER_GAPS).drop_null().value_counts()
+    distinct, counts = counted.field("values"), counted.field("counts").to_numpy()
+    if not len(distinct):
         return "number"
-    if 2 * matches(given, dates.LOOKS_LIKE_DATE).sum() > len(given):
-        return "date"
-    distinct = given.unique()
+    for kind, pattern in (("number", "|".join(NUMBER.values())), ("date", dates.LOOKS_LIKE_DATE)):
+        fits = matches(distinct, pattern)
+        if 2 * counts[fits].sum() > counts.sum() or fits.sum() >= 10 * max(1, (~fits).sum()):
+            return kind
     several_words = matches(distinct, r"\S\s+\S|[^\x00-\x{2E7F}]{6}").mean() > 0.5
-    varied = 2 * len(distinct) > len(given) or len(distinct) > 1000
+    varied = 2 * len(distinct) > counts.sum() or len(distinct) > 1000
     return "text" if several_words and varied else "category"
 
 
@@ -165,22 +177,24 @@ def _categories(strings: pa.Array, name: str, like: Column | None) -> tuple[Colu
     forced = like is not None and not known  # the user's word: NA may then be a country
     gaps = [gap for gap in (GAPS[:2] if forced else GAPS) if gap not in known]
     encoded = without(strings, gaps).dictionary_encode()
-    words = encoded.dictionary.to_pylist()
-    # A spreadsheet respells 1.0 as 1 and true as TRUE, but they are still the same category.
-    respelled = {_meaning(word): word for word in (*sorted(words), *known)}
-    exact = set(known)
-    words = [
-        w if w in exact or not (known or w.lower() in TRUTH) else respelled[_meaning(w)]
-        for w in words
-    ]
-    categories = (*known, *sorted(set(words) - exact))
+    words = _respelled(encoded.dictionary.to_pylist(), known)
+    categories = (*known, *sorted(set(words) - set(known)))
     position = {word: code for code, word in enumerate(categories)}
     codes = np.array([*map(position.get, words), np.nan], np.float64)
     return Column(name, "category", categories), codes[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def _meaning(word: str) -> str:
-    if word.lower() in TRUTH:
-        return word.lower()
-    whole, point, fraction = word.partition(".")
-    return f"{whole}.{fraction.rstrip('0')}".rstrip(".") if point and fraction.isdigit() else word
+def _respelled(words: list[str], known: tuple[str, ...]) -> list[str]:
+    """A spreadsheet turns 1.0 into 1 and true into TRUE, but they are the same category."""
+    is_truth = all(word.lower() in TRUTH for word in known or words)
+    if not known and not is_truth:
+        return words
+
+    def meaning(word: str) -> object:
+        if is_truth:
+            return TRUTH.get(word.lower(), word)
+        whole, point, fraction = word.partition(".")
+        return (whole, fraction.rstrip("0")) if not point or fraction.isdigit() else word
+
+    spelling, exact = {meaning(word): word for word in (*sorted(words), *known)}, set(known)
+    return [word if word in exact else spelling[meaning(word)] for word in words]

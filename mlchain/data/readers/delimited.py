@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from mlchain.data.options import ReadOptions
+from mlchain.data.readers.cells import tidy
 from mlchain.data.readers.content import Content
 from mlchain.data.readers.grid import from_grid
 from mlchain.data.readers.labels import folded
@@ -46,8 +47,8 @@ def read_delimited(content: Content, options: ReadOptions, expected: Sequence[st
     for line, count in ragged:
         if not table.named or line > above[-1]:
             raise InputError(
-                f"{content.name}, line {line}: {count} cells, but most rows have {width}. Put "
-                f"quotes around a cell that holds {delimiter!r}, or check data.delimiter."
+                f"{content.name}, line {line}: most rows have {width} cells, but this has {count}. "
+                f"Quote a cell that holds {delimiter!r}, or check data.delimiter."
             )
     return replace(source, usual_decimal="," if delimiter == ";" else ".")
 
@@ -72,7 +73,9 @@ def _delimiter(head: list[str], suffix: str, expected: Sequence[str]) -> str:
             width > 1
         )
 
-    if suffix in (".tsv", ".tab") and (len(wanted) <= 2 or any("\t" in line for line in head)):
+    if head and folded(head[0]) in wanted and len(wanted) > 1 >= max(map(merit, _DELIMITERS))[0]:
+        return "\t"  # one column, whose commas divide nothing
+    if suffix in (".tsv", ".tab") and any("\t" in line for line in head):
         return "\t"
     return max(_DELIMITERS, key=merit)
 
@@ -134,4 +137,4 @@ def _parse(
         for row in skipped
         if row.text.replace(delimiter, "").strip() not in ("", "\x1a")
     ]
-    return [pc.utf8_trim_whitespace(cells) for cells in columns], lines[kept], ragged
+    return [tidy(cells) for cells in columns], lines[kept], ragged

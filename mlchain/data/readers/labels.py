@@ -33,6 +33,10 @@ def label_positions(table: Table, labels: list[str] | int | None) -> list[int]:
             f"columns, -3 for the last three). Its columns are {listed(table.names)}."
         )
     if isinstance(labels, list):
+        # A nested record or a vector stands for all the columns that it was spread into.
+        names, absent = table.names, set(labels) - set(table.names)
+        parts = {a: [n for n in names if n.startswith((f"{a}.", f"{a}["))] for a in absent}
+        labels = [part for name in labels for part in parts.get(name) or [name]]
         return sorted(set(positions_of(table, labels, "data.labels")))
     if not 0 < abs(labels) < width:
         raise InputError(

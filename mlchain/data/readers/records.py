@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlchain.data.options import ReadOptions
+from mlchain.data.readers.cells import tidy
 from mlchain.data.readers.content import Content
 from mlchain.data.readers.sources import Untyped
 from mlchain.errors import InputError
@@ -94,4 +95,4 @@ def _flatten(name: str, cells: pa.Array) -> list[tuple[str, pa.Array]]:
         cells = cells.cast(kind)
     except pa.ArrowException:
         return [(name, cells)]  # refused only if it is used
-    return [(name, pc.utf8_trim_whitespace(cells) if kind == pa.large_string() else cells)]
+    return [(name, tidy(cells) if kind == pa.large_string() else cells)]

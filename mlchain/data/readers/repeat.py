@@ -6,7 +6,7 @@ import numpy as np
 
 from mlchain.data.options import ReadOptions
 from mlchain.data.readers import tags
-from mlchain.data.readers.cells import CellReader
+from mlchain.data.readers.cells import CellReader, as_strings, matches
 from mlchain.data.readers.decimals import find_decimal
 from mlchain.data.readers.labels import find_columns, positions_of
 from mlchain.data.readers.roles import is_named_id, read_ids
@@ -38,7 +38,8 @@ def repeat_roles(source: Source, like: Schema, options: ReadOptions) -> Dataset:
     decimal = options.decimal or find_decimal(source, numeric)
     reader = CellReader(table, decimal, options.date_format or like.date_format)
     feature_table = source.read(wanted, reader)
-    if tag_column is None:
+    # A tag column that is empty throughout is waiting to be filled in.
+    if tag_column is None or not matches(as_strings(source.cells(tag_column)), ".").any():
         target_table = _with_absent(source.read(targets, reader), like)
     else:
         cells = source.cells(tag_column)

@@ -26,7 +26,7 @@ from mlchain.data.readers.labels import (
 )
 from mlchain.data.readers.sources import Source, Typed, Untyped, place_name
 from mlchain.data.schema import Schema
-from mlchain.data.table import Column, Dataset
+from mlchain.data.table import Column, Dataset, Table
 from mlchain.data.targets import TRUTH
 from mlchain.errors import InputError
 
@@ -44,6 +44,8 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
     forced: dict[int, Column] = {p: Column(names[p], "text") for p in chosen["text"]}
     forced |= {p: Column(names[p], "category") for p in chosen["category"]}
     targets = label_positions(table, source.labels if labels is None else labels)
+    if isinstance(labels, int):
+        _refuse_counted(source, targets, {*chosen["id"], *chosen["ignore"]})
     taken = {*targets, *chosen["ignore"], *chosen["id"]}
     rest = [position for position in range(len(names)) if position not in taken]
     ids = chosen["id"]
@@ -64,6 +66,7 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
         decimal = decimal or find_decimal(source, targets)
     reader = CellReader(table, decimal, options.date_format)
     feature_table = source.read([(p, forced.get(p)) for p in features], reader)
+    _refuse_total(source, feature_table)
     separator, label_names = None, read_label_names(options.label_names)
     if is_tags:
         cells = source.cells(targets[0])
@@ -144,6 +147,26 @@ def _holds_tags(source: Source, position: int, decimal: str | None, options: Rea
             "labels or one number. Set data.tag_separator=comma, or data.decimal."
         )
     return kind_of(cells) not in ("number", "date")
+
+
+def _refuse_counted(source: Source, targets: list[int], excluded: set[int]) -> None:
+    for position in targets:
+        if position in excluded or is_named_id(source, position):
+            raise InputError(
+                f"{source.table.source}: the count in data.labels takes in the column "
+                f"{source.table.names[position]!r}, which is no label. List the labels by name."
+            )
+
+
+def _refuse_total(source: Source, features: Table) -> None:
+    """A last row that is called a total, and is one, would be learned as an extreme example."""
+    if isinstance(source, Typed) or len(features) < 3 or source.cells(0).type != pa.large_string():
+        return
+    if matches(source.cells(0)[-1:], r"(?i)^(grand )?(totals?|sum)\b").any():
+        sums = np.nansum(features.values[:-1], axis=0)
+        if (np.isclose(features.values[-1], sums, rtol=1e-3) & (sums != 0)).any():
+            place = features.locate(len(features) - 1)
+            raise InputError(f"{place}: this row is the total of the others. Remove it.")
 
 
 def _refuse_ticks(source: Source, targets: list[int]) -> None:

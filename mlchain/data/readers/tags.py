@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from mlchain.data.readers.cells import as_strings, contains, matches, without
+from mlchain.data.readers.cells import FORMULA_GUARD, as_strings, contains, matches, without
 from mlchain.data.schema import Schema
 from mlchain.data.table import Column, Table
 from mlchain.data.targets import MAX_CELLS
 from mlchain.errors import InputError
 
 SEPARATORS = ";|,\n"
+_UNKNOWN = ["?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN"]
 _LIST = r"^\[.*\]$"  # a list as Python or JSON prints it
 _URIS = r"^<[^<>\s]+>(\s+<[^<>\s]+>)*$"
 
@@ -23,7 +24,7 @@ def find_separator(cells: pa.Array, place: Table, known: Sequence[str] = ()) -> 
     """The mark between tags, or None if no cell needs one. A cell that is a known tag is whole."""
     if pa.types.is_large_list(cells.type):
         return None
-    strings = without(as_strings(cells).unique(), ["", "?", *known]).drop_null()
+    strings = without(as_strings(cells).unique(), ["", *_UNKNOWN, *known]).drop_null()
     if len(strings) and matches(strings, _URIS).all():
         return " "
     if len(strings) and matches(strings, _LIST).all():
@@ -56,7 +57,7 @@ def split(cells: pa.Array, separator: str | None) -> pa.Array:
     """A list of tags for each row: empty for an empty cell, null for `?`."""
     if pa.types.is_large_list(cells.type):
         return cells
-    strings = without(as_strings(cells), ["?"])
+    strings = pc.replace_substring_regex(without(as_strings(cells), _UNKNOWN), *FORMULA_GUARD)
     if matches(without(strings, [""]).drop_null(), _LIST).all():
         marks = r"""^\[\s*['"]?|['"]?\s*\]$"""
         strings = pc.replace_substring_regex(strings, marks, "")
@@ -65,6 +66,13 @@ def split(cells: pa.Array, separator: str | None) -> pa.Array:
     if separator == " ":
         return pc.utf8_split_whitespace(strings)
     return pc.split_pattern(strings, separator or "\0")
+
+
+def _are_flags(words: list[str], codes: np.ndarray, rows: np.ndarray, size: int) -> bool:
+    """Whether each row is a 0 or 1 for every label, as in [0, 1, 1], and no list of ids."""
+    if size < 2 or not set(words) <= {"0", "1"} or not np.isin(np.bincount(rows), (0, size)).all():
+        return False
+    return size > 2 or bool((codes[::2] == codes[1::2]).any())
 
 
 def expand(
@@ -76,6 +84,10 @@ def expand(
     given = np.asarray(encoded.is_valid())
     rows = pc.list_parent_indices(lists).to_numpy()[given]
     codes, words = encoded.indices.drop_null().to_numpy(), encoded.dictionary.to_pylist()
+    size = len(rows) // max(1, len(lists) - lists.null_count)
+    if _are_flags(words, codes, rows, size):
+        on = np.flatnonzero(np.array([word == "1" for word in words])[codes])
+        rows, codes, words = rows[on], on % size, list(map(str, range(size)))
     if label_names:
         meaning = {name: name for name in label_names}
         meaning |= {str(number): name for number, name in enumerate(label_names)}

@@ -39,7 +39,7 @@ class Tokens:
     def line_at(self, offsets: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.line_ends, offsets)
 
-    def refuse(self, line: int | np.ndarray, problem: str) -> NoReturn:
+    def refuse(self, line: int | np.integer | np.ndarray, problem: str) -> NoReturn:
         raise InputError(f"{self.source}, line {self.first_line + line}: {problem}.")
 
     def refuse_token(self, token: int, problem: str) -> NoReturn:
