@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack
 
-from mlchain.data.arrays import decode, factorize, parse_date, parse_number
+from mlchain.data.spellings import decode, factorize, parse_date, parse_number
 from mlchain.data.table import Column, Matrix, Table
 from mlchain.errors import InputError
 

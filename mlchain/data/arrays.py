@@ -5,7 +5,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -13,13 +12,13 @@ import numpy as np
 import torch
 from scipy.sparse import coo_array, csr_array, issparse
 
+from mlchain.data.spellings import decode, factorize, parse_date, parse_number, spell
 from mlchain.data.table import Column, Table
 from mlchain.errors import InputError
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-TRUTH = {"false": 0.0, "true": 1.0}
+NUMBERS = (int, float, np.integer, np.floating, np.bool_, type(None))
 
 
 def is_free_text(strings: Sequence[str] | np.ndarray) -> bool:
@@ -65,39 +64,14 @@ def as_table(x: Any) -> Table:
     return _assemble(parts, len(x), named=False)
 
 
-def parse_number(string: str) -> float:
-    """The number that a string spells (true is 1, false is 0), or NaN."""
-    try:
-        return np.nan if "_" in string else float(string)
-    except ValueError:
-        return TRUTH.get(string.lower(), np.nan)
-
-
-def parse_date(string: str) -> float:
-    """An ISO date or time as seconds since 1970 (UTC unless it says otherwise), or NaN."""
-    try:
-        moment = datetime.fromisoformat(string if ISO_DATE.match(string) else "")
-    except ValueError:
-        return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def factorize(strings: Sequence[str] | np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The distinct non-empty strings in order, and each cell's position among them or NaN."""
-    distinct = sorted(set(strings) - {""})
-    position = {"": np.nan} | {string: code for code, string in enumerate(distinct)}
-    return distinct, np.fromiter(map(position.__getitem__, strings), float, len(strings))
-
-
-def decode(codes: np.ndarray, values: Any, gap: Any = np.nan) -> np.ndarray:
-    """`values[codes]`, with `gap` where a code is NaN."""
-    lookup = np.array([*values, gap], dtype=object if isinstance(gap, str) else float)
-    return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
-
-
 @lru_cache(maxsize=16)
 def _numbered(count: int) -> tuple[Column, ...]:
     return tuple(Column(f"x{position}") for position in range(count))
+
+
+@lru_cache(maxsize=16)
+def _named(names: tuple[str, ...]) -> tuple[Column, ...]:
+    return tuple(map(Column, names))
 
 
 def _as_floats(numbers: np.ndarray) -> np.ndarray:
@@ -109,7 +83,9 @@ def _as_floats(numbers: np.ndarray) -> np.ndarray:
 
 def _as_array(x: Any) -> np.ndarray:
     if isinstance(x, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(x), np.nan, x.data.astype(object, copy=False))
+        return np.where(
+            np.ma.getmaskarray(x), np.nan, x.data.astype(object) if x.dtype.kind in "MU" else x.data
+        )
     try:
         # Objects, so that one string does not turn every number and gap beside it into a string.
         array = np.asarray(x, dtype=object if _holds_strings(x) else None)
@@ -127,7 +103,7 @@ def _holds_strings(x: Any) -> bool:
     if isinstance(x, list | tuple):
         kinds = set(map(type, x))
         nested = not kinds.isdisjoint((list, tuple))
-        return str in kinds or (nested and any(map(_holds_strings, x)))
+        return not kinds.isdisjoint((str, np.str_)) or (nested and any(map(_holds_strings, x)))
     return False
 
 
@@ -147,8 +123,8 @@ def _from_tensor(x: torch.Tensor) -> Any:
 
 
 def _from_frame(frame: Any) -> Table:
-    names = [str(name) for name in frame.columns]
-    named = any(not isinstance(name, int | np.integer) for name in frame.columns)
+    labels = frame.columns.tolist()
+    names, named = tuple(map(str, labels)), labels != list(range(len(labels)))
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise InputError(f"The frame has more than one column named {repeated!r}: rename one.")
@@ -160,18 +136,21 @@ def _from_frame(frame: Any) -> Table:
     else:
         parts = [_from_series(str(name), series) for name, series in frame.items()]
         return _assemble(parts, len(frame), named)
-    return replace(table, columns=tuple(map(Column, names)), named=named)
+    return replace(table, columns=_named(names), named=named)
 
 
 def _from_series(name: str, series: Any) -> tuple[Column, np.ndarray]:
     if series.dtype.name == "category":
-        categories = tuple(str(value).strip() for value in series.cat.categories)
-        codes = series.cat.codes.to_numpy()
-        return Column(name, "category", categories), np.where(codes < 0, np.nan, codes)
+        categories, merged = factorize(list(map(spell, series.cat.categories)))
+        return Column(name, "category", tuple(categories)), decode(
+            series.cat.codes.to_numpy(), merged
+        )
     if series.dtype.kind in "biuf":
         return Column(name), series.to_numpy(float, na_value=np.nan)
-    if series.dtype.kind in "mM" and isinstance(series.values, np.ndarray):
-        return _from_cells(name, series.values)  # UTC, where the column has a time zone
+    if getattr(series.dtype, "tz", None):
+        series = series.dt.tz_convert(None)
+    if series.dtype.kind in "mM" and (cells := series.to_numpy()).dtype.kind in "mM":
+        return _from_cells(name, cells)
     return _from_cells(name, np.where(series.isna(), "", series.to_numpy(object)))
 
 
@@ -182,37 +161,43 @@ def _from_cells(name: str, cells: np.ndarray) -> tuple[Column, np.ndarray]:
         return Column(name, "date"), (cells - np.datetime64(0, "s")) / second
     if cells.dtype.kind == "m":
         return Column(name), cells / second
-    for kind in set(map(type, cells)):
+    kinds = set(map(type, cells))
+    if kinds - {type(None)} and all(issubclass(kind, NUMBERS) for kind in kinds):
+        return Column(name), cells.astype(np.float64)
+    for kind in kinds:
         if issubclass(kind, list | tuple | set | dict | np.ndarray | complex):
             raise InputError(
                 f"Column {name!r} holds a {kind.__name__}: a cell must be a string, date or number."
             )
-    strings = [_spell(cell) for cell in cells]
+    strings = list(map(spell, cells))
     distinct, codes = factorize(strings)
+    if not distinct:  # nothing says what it holds, and a category accepts anything later
+        return Column(name, "category"), codes
     numbers = np.array([parse_number(string) for string in distinct])
     numeric = ~np.isnan(numbers)
-    if numeric.all() and not any(re.match(r"0\d", string) for string in distinct):
+    share = 0.5 if (numbers[numeric] != numbers[numeric].round()).any() else 0.9
+    is_code = any(re.fullmatch(r"0\d+", string) for string in distinct)  # a postcode, say
+    if not is_code and _mostly(name, "numbers", numeric, share, distinct, strings):
         return Column(name), decode(codes, numbers)
-    fractional = (numbers[numeric] != numbers[numeric].round()).any()
-    if (0.5 if fractional else 0.9) < numeric.mean() < 1:
-        word = distinct[numeric.argmin()]
-        raise InputError(
-            f"Column {name!r} holds numbers, but row {strings.index(word)} has {word!r}. "
-            "Correct that cell, or make the column a pandas category."
-        )
-    if ISO_DATE.match(distinct[0]):
-        seconds = [parse_date(string) for string in distinct]
-        if not np.isnan(seconds).any():
-            return Column(name, "date"), decode(codes, seconds)
+    seconds = np.array([parse_date(string) for string in distinct])
+    if _mostly(name, "dates", ~np.isnan(seconds), 0.5, distinct, strings):
+        return Column(name, "date"), decode(codes, seconds)
     if is_free_text(strings):
         return Column(name, "text"), np.array(strings, dtype=object)
     return Column(name, "category", tuple(distinct)), codes
 
 
-def _spell(cell: Any) -> str:
-    is_gap = cell is None or (cell == cell) is False or (cell == cell) is np.False_
-    string = "" if is_gap else str(cell).strip()
-    return "" if string in ("nan", "<NA>") else string
+def _mostly(
+    name: str, kind: str, fits: np.ndarray, share: float, distinct: list[str], strings: list[str]
+) -> bool:
+    """Whether all distinct values fit a kind. If more than `share` do, the rest are mistakes."""
+    if share < fits.mean() < 1:
+        word = distinct[fits.argmin()]
+        raise InputError(
+            f"Column {name!r} holds {kind}, but row {strings.index(word)} has {word[:60]!r}. "
+            "Correct or empty that cell, or make the column a pandas category."
+        )
+    return bool(fits.all())
 
 
 def _assemble(parts: list[tuple[Column, np.ndarray]], rows: int, named: bool) -> Table:

@@ -77,7 +77,7 @@ class Scaler:
         shift = np.where(centred, mean, 0)
         # A constant column is silenced, since nothing was learned about its other values. Among
         # 0/1 columns alone, an all-zero one is taken for another such.
-        constant = centred & (deviation <= 4 * np.finfo(float).eps * largest)
+        constant = centred & (zeros == 0) & (low >= high - 4 * np.finfo(float).eps * largest)
         constant |= standardize & (nonzero == 0) & scaled.any()
         scale = np.divide(1, spread, out=np.zeros(width), where=~constant)
         return cls(shift, scale, (mean - shift) * scale, np.flatnonzero(missing))
@@ -143,10 +143,18 @@ def _nonzero_cells(values: Matrix) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _affine(values: np.ndarray, shift: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    # float32 is quicker, and will do unless a column's offset or unit is extreme.
+    extreme = (np.abs(shift) * scale > 32) | (np.abs(np.frexp(scale)[1]) > 100)
+    dtype = np.result_type(values, np.float64 if extreme.any() else np.float32)
+    shift, scale = shift.astype(dtype), scale.astype(dtype)
+    if values.strides[0] < values.strides[1] and len(values) > 1:  # by column, as frames are
+        shifted = values - shift
+        shifted *= scale
+        return shifted.astype(np.float32, copy=False)
     result = np.empty(values.shape, np.float32)
     step = min(BLOCK_CELLS // values.shape[1], len(values)) + 1
     # Tiled, because NumPy is slow to broadcast along short rows.
-    shift, scale = (np.tile(vector.astype(values.dtype), (step, 1)) for vector in (shift, scale))
+    shift, scale = np.tile(shift, (step, 1)), np.tile(scale, (step, 1))
     work = np.empty_like(shift)
     for start in range(0, len(values), step):
         block = values[start : start + step]

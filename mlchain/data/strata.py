@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack, issparse
 
-from mlchain.data.alignment import by_column, column_values
+from mlchain.data.alignment import column_values
 from mlchain.data.arrays import as_table
-from mlchain.data.scaling import stored, with_stored
-from mlchain.data.table import Table
+from mlchain.data.scaling import with_stored, without_duplicates
+from mlchain.data.spellings import factorize, spell
+from mlchain.data.table import Column, Table
 
 MAX_BINS = 10
 
@@ -17,21 +18,36 @@ def strata(y: Any) -> csr_array:
     """[rows, strata]: a label's positives, each class of a column, or its quantile bins."""
     if not isinstance(y, Table) and not issparse(y) and np.ndim(y) == 1:
         y = np.asarray(y)[:, None]
+        if y.dtype.kind in "OSU":  # class names
+            names, codes = factorize(list(map(spell, y[:, 0])))
+            y = Table(codes[:, None], (Column("y", "category", tuple(names)),))
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind in "biuf":
+        y = _sparse(y)  # before it is widened to floats
     table = as_table(y)
-    cells = stored(table.values)
-    positive = cells == 1
-    other = ~(positive | (cells == 0) | np.isnan(cells))
-    labels = csr_array(with_stored(table.values, positive), copy=True)
+    values = table.values
+    values = without_duplicates(_sparse(values) if isinstance(values, np.ndarray) else values)
+    positive = values.data == 1
+    other = ~(positive | (values.data == 0) | np.isnan(values.data))
+    labels = csr_array(with_stored(values, positive), dtype=np.float32, copy=True)
     labels.eliminate_zeros()
     if not other.any():
-        return labels.astype(np.float64)
-    graded = np.asarray(with_stored(table.values, other).sum(axis=0)) > 0
-    values = by_column(table.values)
+        return labels
+    graded = np.bincount(values.indices[other], minlength=values.shape[1]) > 0
+    values = values.tocsc()
     blocks = [
         _classes(column_values(values, position), table.columns[position].kind == "category")
         for position in np.flatnonzero(graded).tolist()
     ]
-    return csr_array(hstack([labels[:, ~graded].tocsc(), *blocks]), dtype=np.float64)
+    return csr_array(hstack([labels[:, ~graded].tocsc(), *blocks]), dtype=np.float32)
+
+
+def _sparse(values: np.ndarray) -> csr_array:
+    """Several times quicker than SciPy's own conversion."""
+    places, width = np.flatnonzero(values != 0), values.shape[1]
+    index = np.int32 if values.size < 2**31 else np.int64
+    starts = np.searchsorted(places, np.arange(len(values) + 1) * width).astype(index)
+    cells = values.ravel()[places].astype(np.result_type(values, np.float32))
+    return csr_array((cells, places.astype(index) % index(width), starts), shape=values.shape)
 
 
 def _classes(cells: np.ndarray, categorical: bool) -> csc_array:

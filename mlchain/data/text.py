@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, pairwise, repeat
@@ -12,6 +13,7 @@ from scipy.sparse import csr_array, hstack
 
 MAX_TERMS = 100_000  # of each kind, for one column
 GRAM_SIZES = (2, 3, 4)
+HAN = "\u3400-\u9fff"  # each of these characters is a word
 
 
 @dataclass
@@ -42,7 +44,7 @@ class TfIdf:
 
     def transform(self, cells: np.ndarray) -> csr_array:
         documents = list(map(_tokenize, cells))
-        tokens = _positions(dict.fromkeys(chain.from_iterable(documents)))
+        tokens = _positions(set(chain.from_iterable(documents)))
         words, grams = self._columns
         word_counts = _count(list(map(_with_pairs, documents)), words)
         # Each distinct word is cut into n-grams once.
@@ -56,16 +58,16 @@ class TfIdf:
 
     @cached_property
     def _rarity(self) -> list[np.ndarray]:
-        counts = (np.fromiter(terms.values(), float) for terms in (self.words, self.grams))
+        counts = (np.array([terms[t] for t in sorted(terms)]) for terms in (self.words, self.grams))
         return [(1 + np.log((1 + self.rows) / (1 + n))).astype(np.float32) for n in counts]
 
 
 @cache
 def _token_pattern() -> re.Pattern[str]:
     # \w leaves out combining marks, which would cut up Hindi, Tamil or Thai words.
-    characters = map(chr, range(0x20000))
+    characters = map(chr, range(0x10000))
     marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
-    return re.compile(rf"[\w{marks}]+|\S")
+    return re.compile(rf"(?:[^\W{HAN}]+|[{marks}]+)+|\S")
 
 
 def _tokenize(text: str) -> list[str]:
@@ -88,8 +90,8 @@ def _commonest(counts: Counter[str], rows: int) -> dict[str, int]:
     return {term: counts[term] for term in terms[:MAX_TERMS]}
 
 
-def _positions(terms: dict) -> dict[str, int]:
-    return {term: position for position, term in enumerate(terms)}
+def _positions(terms: Iterable[str]) -> dict[str, int]:
+    return {term: position for position, term in enumerate(sorted(terms))}
 
 
 def _count(documents: list[list[str]], columns: dict[str, int]) -> csr_array:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from mlchain.errors import InputError
+from mlchain.precision import widened
 
 TaskLoss = Callable[[Tensor, Tensor], Tensor]
 
@@ -29,8 +30,9 @@ class CountLoss:
     def counts(y: Tensor, prediction: Tensor) -> list[Tensor]:
         """The arguments of `from_counts`, summed over the last dimension."""
         dtype = torch.promote_types(torch.result_type(y, prediction), torch.float32)
-        observed = ~y.isnan()
-        truth, chosen = y.to(dtype).nan_to_num(0), prediction.to(dtype) * observed
+        truth, chosen = y.to(dtype), prediction.to(dtype)
+        observed = (truth * 0 + 1).nan_to_num(0)  # arithmetic is quicker than masks
+        truth, chosen = truth.nan_to_num(0), chosen * observed
         counts = (truth * chosen, truth, chosen, observed)
         return [count.sum(-1, dtype=dtype) for count in counts]
 
@@ -76,6 +78,7 @@ class Jaccard(CountLoss):
 
 
 RankWeight = Callable[[Tensor, Tensor], Tensor]
+FEW_LABELS = 32  # up to here, comparing every pair is quicker than sorting
 
 
 def per_pair(positives: Tensor, negatives: Tensor) -> Tensor:
@@ -94,18 +97,51 @@ class Rank:
     weight: RankWeight = per_pair
 
     def __call__(self, y: Tensor, scores: Tensor) -> Tensor:
+        dtype = torch.promote_types(torch.result_type(y, scores), torch.float32)
+        return self.from_counts(*(count.to(dtype) for count in self.counts(y, scores)))
+
+    def from_counts(self, twice_wrong: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
+        return self.weight(positives, negatives) * twice_wrong / 2
+
+    @staticmethod
+    def counts(y: Tensor, scores: Tensor) -> list[Tensor]:
+        """The arguments of `from_counts`, as whole numbers."""
         y, scores = torch.broadcast_tensors(y, scores)
-        dtype = torch.promote_types(scores.dtype, torch.float32)
-        scores, order = scores.to(dtype).sort(-1)
-        y = y.gather(-1, order)
-        positive, negative = y == 1, y == 0
-        seen = negative.cumsum(-1, dtype=dtype)
-        negatives = seen[..., -1]
-        # Negatives strictly below, and up to the end of, each label's run of tied scores.
-        step = scores[..., 1:] != scores[..., :-1]
-        edge = torch.ones_like(positive[..., :1])
-        below = ((seen - negative.to(dtype)) * torch.cat([edge, step], -1)).cummax(-1).values
-        ends = seen.where(torch.cat([step, edge], -1), torch.inf)
-        through = ends.flip(-1).cummin(-1).values.flip(-1)
-        wrong = (positive * (negatives[..., None] - (below + through) / 2)).sum(-1)
-        return self.weight(positive.sum(-1, dtype=dtype), negatives) * wrong
+        count = _count_by_pairs if y.shape[-1] <= FEW_LABELS else _count_by_sorting
+        return count(y, _comparable(scores))
+
+
+def sorted_scores(scores: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's chosen scores in rising order, padded with infinity, and their number."""
+    scores, counts = _comparable(scores).where(chosen, torch.inf), chosen.sum(-1)
+    if scores.is_cpu:
+        scores.numpy().sort()  # in place, and many times quicker than torch's sort there
+    else:
+        scores = scores.sort(-1).values
+    return scores[..., : int(counts.max()) if counts.numel() else 0].contiguous(), counts
+
+
+def _comparable(scores: Tensor) -> Tensor:
+    return widened(scores.detach()) if scores.is_floating_point() else scores.double()
+
+
+def _count_by_sorting(y: Tensor, scores: Tensor) -> list[Tensor]:
+    negative, negatives = sorted_scores(scores, y == 0)
+    positive, positives = sorted_scores(scores, y == 1)
+    below = torch.searchsorted(negative, positive)
+    through = torch.searchsorted(negative, positive, right=True).minimum(negatives[..., None])
+    real = torch.arange(positive.shape[-1], device=y.device) < positives[..., None]
+    twice_right = ((below + through) * real).sum(-1)
+    return [2 * positives * negatives - twice_right, positives, negatives]
+
+
+def _count_by_pairs(y: Tensor, scores: Tensor) -> list[Tensor]:
+    # Labels first, so that every operation runs along the rows.
+    y, scores = (tensor.to(scores.dtype).movedim(-1, 0).contiguous() for tensor in (y, scores))
+    positive, negative = y.nan_to_num(0), 1 - y.nan_to_num(1)
+    scores = scores.nan_to_num()  # so that equal infinities tie
+    lead = torch.zeros_like(scores)
+    for score, is_positive in zip(scores, positive, strict=True):
+        lead.addcmul_((scores - score).sign_(), is_positive)
+    positives, negatives = positive.sum(0), negative.sum(0)
+    return [positives * negatives + (lead * negative).sum(0), positives, negatives]

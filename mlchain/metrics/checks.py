@@ -1,5 +1,6 @@
 """What metrics refuse, so that none of them has to guess."""
 
+import torch
 from torch import Tensor
 
 from mlchain.errors import InputError
@@ -14,16 +15,16 @@ def check_shapes(preds: Tensor, target: Tensor) -> None:
 
 
 def check_labels(target: Tensor) -> None:
-    wrong = (target != 0) & (target != 1) & ~target.isnan()
-    if wrong.any():
+    if not _is_binary(target, nan=0):
+        wrong = (target != 0) & (target != 1) & ~target.isnan()
         raise InputError(f"Targets must be 0, 1 or NaN (not observed), not {target[wrong][0]:g}.")
 
 
 def check_sets(preds: Tensor, target: Tensor) -> None:
     check_shapes(preds, target)
     check_labels(target)
-    wrong = (preds != 0) & (preds != 1)
-    if wrong.any():
+    if not _is_binary(preds, nan=2):
+        wrong = (preds != 0) & (preds != 1)
         raise InputError(
             f"This metric takes 0/1 predictions, not scores such as {preds[wrong][0]:g}. "
             "Apply a decoder or a threshold first."
@@ -33,5 +34,15 @@ def check_sets(preds: Tensor, target: Tensor) -> None:
 def check_scores(preds: Tensor, target: Tensor) -> None:
     check_shapes(preds, target)
     check_labels(target)
-    if preds.isnan().any():
+    if preds.numel() and preds.max().isnan():
         raise InputError("The scores hold NaN, which has no rank.")
+
+
+def _is_binary(values: Tensor, nan: float) -> bool:
+    if values.dtype == torch.bool or not values.numel():
+        return True
+    if not values.is_floating_point():
+        low, high = values.aminmax()
+        return bool((low >= 0) & (high <= 1))
+    values = values.detach().nan_to_num(nan)
+    return not values.mul_(1 - values).abs_().max()

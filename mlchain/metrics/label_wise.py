@@ -10,6 +10,7 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from mlchain.errors import InputError
 from mlchain.losses.task import FBeta
 from mlchain.metrics.checks import check_sets
+from mlchain.metrics.row_mean import blocks
 
 
 def _gather(counts: Tensor, group: Any = None) -> list[Tensor]:
@@ -33,8 +34,9 @@ class _LabelCounts(Metric):
         before, now = self.counts.shape[1], target.shape[1]
         if before != now and (before > 1 or self.counts.any()):
             raise InputError(f"Earlier batches had {before} labels, but this one has {now}.")
-        counts = torch.stack(self.loss.counts(target.T.double(), preds.T.double()))
-        self.counts = self.counts + counts.to(self.counts.device)
+        for prediction, y in blocks(preds, target):
+            counts = torch.stack(self.loss.counts(y.T, prediction.T))
+            self.counts = self.counts + counts.to(self.counts)
 
     def _mean_score(self, counts: Tensor) -> Tensor:
         return 1 - self.loss.from_counts(*counts)[counts[3] > 0].mean()

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mlchain.losses.task import Rank, RankWeight, per_pair
+from mlchain.losses.task import Rank, RankWeight, per_pair, sorted_scores
 from mlchain.metrics.checks import check_scores
-from mlchain.metrics.row_mean import RowMean, TaskLossMetric
+from mlchain.metrics.row_mean import RowMean, TaskLossMetric, blocks
 
 
 class RankLoss(TaskLossMetric):
@@ -41,13 +41,11 @@ class AveragePrecision(RowMean):
 
     def update(self, preds: Tensor, target: Tensor) -> None:
         check_scores(preds, target)
-        scores, order = preds.double().sort(-1)
-        y = target.gather(-1, order)
-        first_tied = torch.searchsorted(scores, scores)
-        positive, observed = y == 1, ~y.isnan()
-        hits, seen = (
-            m.flip(-1).cumsum(-1).flip(-1).gather(-1, first_tied) for m in (positive, observed)
-        )
-        total = (hits.double() / seen).where(positive, 0).sum(-1)
-        true = positive.sum(-1)
-        self.add((total / true).where(true > 0, 1), observed.any(-1))
+        for scores, y in blocks(preds, target):
+            negative, negatives = sorted_scores(scores, y == 0)
+            positive, positives = sorted_scores(scores, y == 1)
+            hits = positives[:, None] - torch.searchsorted(positive, positive)
+            misses = negatives[:, None] - torch.searchsorted(negative, positive)
+            real = torch.arange(positive.shape[1], device=y.device) < positives[:, None]
+            total = (hits.double() / (hits + misses)).where(real, 0).sum(-1)
+            self.add((total / positives).where(positives > 0, 1), positives + negatives > 0)

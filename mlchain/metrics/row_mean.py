@@ -1,5 +1,6 @@
 """Metrics that are a mean over rows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,6 +10,12 @@ from torchmetrics import Metric
 from mlchain.errors import InputError
 from mlchain.losses.task import CountLoss, Rank, TaskLoss
 from mlchain.metrics.checks import check_scores, check_sets, check_shapes
+
+
+def blocks(preds: Tensor, target: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Runs of rows that fit a CPU's cache, and whose counts are exact in float32."""
+    rows = max((1 << 17 if preds.is_cpu else 1 << 24) // preds.shape[1], 1)
+    return zip(preds.detach().split(rows), target.split(rows), strict=True)
 
 
 class RowMean(Metric):
@@ -52,15 +59,20 @@ class TaskLossMetric(RowMean):
         self.task_loss = task_loss
 
     def update(self, preds: Tensor, target: Tensor) -> None:
-        counted = ~target.isnan().all(-1)
-        if isinstance(self.task_loss, CountLoss):
+        loss = self.task_loss
+        if isinstance(loss, CountLoss):
             check_sets(preds, target)
-        elif isinstance(self.task_loss, Rank):
+            counts = _row_counts(loss, preds, target)
+            self.add(loss.from_counts(*counts), counts[-1] > 0)
+        elif isinstance(loss, Rank):
             check_scores(preds, target)
-            counted = (target == 1).any(-1) & (target == 0).any(-1)
+            wrong, positives, negatives = _row_counts(loss, preds, target)
+            self.add(loss.from_counts(wrong, positives, negatives), positives * negatives > 0)
         else:
             check_shapes(preds, target)
-        losses = self.task_loss(target.double(), preds.double())
+            self._add_checked(loss(target.double(), preds.double()), ~target.isnan().all(-1))
+
+    def _add_checked(self, losses: Tensor, counted: Tensor) -> None:
         if losses.shape != counted.shape:
             raise InputError(
                 f"A task loss must return one value a row, {list(counted.shape)}, "
@@ -69,3 +81,8 @@ class TaskLossMetric(RowMean):
         if (losses.isnan() & counted).any():
             raise InputError("The task loss gave NaN. It must leave out the cells where y is NaN.")
         self.add(losses, counted)
+
+
+def _row_counts(loss: CountLoss | Rank, preds: Tensor, target: Tensor) -> list[Tensor]:
+    counts = [loss.counts(y, prediction) for prediction, y in blocks(preds, target)]
+    return [torch.cat(parts).double() for parts in zip(*counts, strict=True)]

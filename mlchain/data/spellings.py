@@ -1,0 +1,47 @@
+"""Cells by their spelling: each distinct string is read once, and stands for all its cells."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def spell(cell: Any) -> str:
+    """A cell as a string without outer spaces, and a gap as the empty string."""
+    string = "" if cell is None else str(cell).strip()
+    return "" if string in ("nan", "NaN", "NaT", "<NA>") else string
+
+
+def parse_number(string: str) -> float:
+    """The number that a string spells (true is 1, false is 0), or NaN."""
+    try:
+        return np.nan if "_" in string else float(string)
+    except ValueError:
+        return TRUTH.get(string.lower(), np.nan)
+
+
+def parse_date(string: str) -> float:
+    """An ISO date or time as seconds since 1970 (UTC unless it says otherwise), or NaN."""
+    try:
+        moment = datetime.fromisoformat(string if ISO_DATE.match(string) else "")
+    except ValueError:
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def factorize(strings: Sequence[str] | np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct non-empty strings in order, and each cell's position among them or NaN."""
+    distinct = sorted(set(strings) - {""})
+    position = {"": np.nan} | {string: code for code, string in enumerate(distinct)}
+    return distinct, np.fromiter(map(position.__getitem__, strings), float, len(strings))
+
+
+def decode(codes: np.ndarray, values: Any, gap: Any = np.nan) -> np.ndarray:
+    """`values[codes]`, with `gap` where a code is NaN."""
+    lookup = np.array([*values, gap], dtype=object if isinstance(gap, str) else float)
+    return lookup[np.nan_to_num(codes, nan=-1).astype(np.intp)]
