@@ -9,6 +9,7 @@ _HOMES = {
     "InputError": "errors",
     "Predictor": "predictor",
     "load": "saving",
+    "save": "saving",
 }
 
 __all__ = [*_MODULES, *_HOMES]

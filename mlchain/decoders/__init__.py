@@ -1,11 +1,14 @@
 """From a distribution to the best prediction for a loss."""
 
+from typing import Any
+
 from mlchain.decoders.base import Decoder
 from mlchain.decoders.f_measure import FMeasure
 from mlchain.decoders.minimum_risk import MinimumRisk
 from mlchain.decoders.modes import Argmax, JointMode, MarginalMode
 from mlchain.decoders.prefix_search import Beam, EpsilonSearch, Greedy
 from mlchain.decoders.ranking import Ranking
+from mlchain.registry import construct, unknown
 
 __all__ = [
     "Argmax",
@@ -19,3 +22,26 @@ __all__ = [
     "MinimumRisk",
     "Ranking",
 ]
+
+# In the order of a report.
+BY_NAME: dict[str, type[Decoder]] = {
+    decoder.name: decoder
+    for decoder in (
+        MarginalMode,
+        JointMode,
+        FMeasure,
+        Ranking,
+        MinimumRisk,
+        Argmax,
+        Greedy,
+        Beam,
+        EpsilonSearch,
+    )
+}
+
+
+def named(name: str, **settings: Any) -> Decoder:
+    """The decoder that configs and saved models call `name`."""
+    if name not in BY_NAME:
+        raise unknown("decoder", name, BY_NAME)
+    return construct(BY_NAME[name], settings, "decoder.")

@@ -9,7 +9,8 @@ from mlchain.decoders.base import SamplingDecoder
 from mlchain.distributions import Distribution, Joint
 from mlchain.distributions.base import chunk_size
 from mlchain.distributions.outcomes import Outcomes, all_label_sets
-from mlchain.losses.task import CountLoss, Jaccard, TaskLoss
+from mlchain.losses.names import as_task_loss
+from mlchain.losses.task import CountLoss, TaskLoss
 
 _CANDIDATES = 32
 
@@ -44,7 +45,11 @@ class MinimumRisk(SamplingDecoder):
 
     name = "minimum_risk"
     needs = "outcomes"
-    task_loss: TaskLoss = Jaccard()  # noqa: RUF009 (immutable)
+    task_loss: TaskLoss | str = "jaccard"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_task_loss(self.task_loss)
 
     def is_informative(self, dist: Distribution) -> bool:
         return False
@@ -57,7 +62,7 @@ class MinimumRisk(SamplingDecoder):
             )
             return dist.by_rows(self._best_candidate, cost, dist.argmax())
         sets = all_label_sets(dist.num_labels, torch.empty(0, device=dist.device, dtype=dist.dtype))
-        table = loss_table(self.task_loss, sets, sets)
+        table = loss_table(as_task_loss(self.task_loss), sets, sets)
         return dist.by_rows(
             lambda part: sets[(part.log_prob_table().exp() @ table).argmin(1)],
             dist.row_cost(self.sampling) + len(sets),
@@ -72,5 +77,5 @@ class MinimumRisk(SamplingDecoder):
         ranks = outcomes.marginals().argsort(descending=True, stable=True).argsort()
         tops = (ranks[:, None] < sizes[..., None]).to(dist.dtype)
         candidates = torch.cat([mode[:, None], tops, draws], 1)
-        best = expected_loss(self.task_loss, outcomes, candidates).argmin(1)
+        best = expected_loss(as_task_loss(self.task_loss), outcomes, candidates).argmin(1)
         return candidates.take_along_dim(best[:, None, None], 1)[:, 0]

@@ -80,8 +80,9 @@ class Distribution:
     def require(self, query: str, asker: object) -> None:
         """Refuse, saying why, if this distribution cannot answer `query`."""
         if not hasattr(self, query):
+            name = asker if isinstance(asker, str) else type(asker).__name__
             raise InputError(
-                f"{type(asker).__name__} needs `{query}`, which a {type(self).__name__} does not "
+                f"{name} needs `{query}`, which a {type(self).__name__} does not "
                 "give. Choose another model, loss or decoder: see docs/choosing.md."
             )
 

@@ -1,6 +1,6 @@
 """What every head is."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +11,19 @@ from mlchain.linear import Features
 class Head(nn.Module):
     """Turns features `[B, D]`, dense or sparse, into a distribution.
 
-    Training reads three things from a head. Parameters named `*bias` go unpenalised, and those
-    named `label_*`, which link labels, get a penalty of their own. If `separable`, the last
-    dimension of every parameter is the label, and each label's term of the loss depends on its
-    own column alone. A head that is not `full_batch` is fitted by Adam even on a linear encoder.
+    What training reads from a head:
+
+    - Parameters named `*bias` go unpenalised. Those named `label_*` link labels, and get a
+      penalty of their own.
+    - `task` is the kind of target.
+    - `candidates` holds, simplest first, what validation tries for an option set to "auto".
+    - If `separable`, the last dimension of every parameter is the label, and each label's term
+      of the loss depends on its own column alone.
+    - A head that is not `full_batch` is fitted by Adam even on a linear encoder.
     """
 
+    task: ClassVar[str] = "labels"
+    candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
     separable: bool = False
     full_batch: bool = True
 

@@ -1,0 +1,3 @@
+name: epsilon
+epsilon: 0.1
+budget: null

@@ -1,0 +1,4 @@
+name: f_measure
+beta: 1.0
+samples: 512
+seed: 0

@@ -1,0 +1,3 @@
+name: marginal_mode
+samples: 512
+seed: 0

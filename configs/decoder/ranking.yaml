@@ -1,0 +1,3 @@
+name: ranking
+samples: 512
+seed: 0

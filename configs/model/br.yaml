@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /decoder: marginal_mode
+
+model:
+  type: BinaryRelevance

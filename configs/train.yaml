@@ -1,0 +1,45 @@
+defaults:
+  - common
+  - reading
+  - _self_
+  - data: digits
+  - encoder: linear
+  - loss: logistic
+  - decoder: joint_mode
+  - model: pcc # after loss and decoder, so that a model can choose its own
+  - trainer: default
+  - logger: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data:
+  name: null
+  folder: null # holds the named data sets, instead of a download
+  train: null
+  test: null
+  labels: null # a Mulan XML file, column names, or a count: n first columns, -n last
+  test_fraction: 0.25 # held out when there is no test file
+
+l2: null # summed loss + l2 / 2 * squared weights; null chooses it by validation
+label_l2: null # the same for weights between labels; null follows l2 if that is set
+standardize: true
+validation_fraction: 0.2
+seed: 0
+
+optimizer:
+  name: auto # lbfgs for linear models and smooth losses, else adam
+  learning_rate: 0.003 # this and the next two are for adam
+  batch_size: 128
+  patience: 10
+
+output_dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+overwrite: false
+resume: false
+checkpoint_seconds: 30
+
+hydra:
+  sweep:
+    dir: ${output_dir}
+    subdir: .
+  help:
+    header: Fit a model, save it in output_dir/model, and score every decoder on the test rows.

@@ -1,0 +1,96 @@
+"""The `mlchain` command, and what its subcommands share: Hydra, and one message for an error."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, NoReturn
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from mlchain.cli.arguments import quote_values
+from mlchain.config_folder import CONFIGS
+from mlchain.errors import InputError
+from mlchain.registry import unknown
+
+COMMANDS = {
+    "train": "fit a model, save it and score it",
+    "predict": "write a saved model's predictions for a file",
+    "evaluate": "score a saved model on a labelled file",
+    "benchmark": "time mlchain against its peers",
+}
+
+
+def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if command in ("-h", "--help"):
+        print("usage: mlchain COMMAND [key=value ...] [--help]\n")
+        print("\n".join(f"  {name:10} {purpose}" for name, purpose in COMMANDS.items()))
+    elif command in COMMANDS:
+        del sys.argv[1]
+        run(command)
+    else:
+        _fail(unknown("command", command, COMMANDS))
+
+
+def run(command: str) -> None:
+    """Run `mlchain.cli.<command>.run` on `configs/<command>.yaml` and the process's arguments."""
+
+    @hydra.main(str(CONFIGS), command, version_base="1.3")
+    def job(config: DictConfig) -> None:
+        with _one_message(command):  # here too, or Hydra would add a line of its own
+            settings = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+            import_module(f"mlchain.cli.{command}").run(settings)
+
+    sys.argv[1:] = quote_values(sys.argv[1:])
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them
+    with _one_message(command):
+        job()
+
+
+@contextmanager
+def _one_message(command: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        _fail(f"Set {error.full_key}=... See --help.")
+    except (HydraException, OmegaConfBaseException) as error:
+        _fail(_explained(error, command))
+    except (InputError, OSError) as error:
+        _fail(error)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", 130)
+
+
+def _explained(error: Exception, command: str) -> object:
+    if key := re.match(r"Could not override '(.+?)'", str(error)):
+        groups = [
+            arg
+            for arg in sys.argv[1:]
+            if (CONFIGS / arg.replace("=", "/")).with_suffix(".yaml").is_file()
+        ]
+        with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
+            config = OmegaConf.to_container(hydra.compose(command, groups))
+        return unknown("option", key[1], _keys(config))
+    if option := re.search(r"Could not find '(\w+)/(.+)'", str(error)):
+        return unknown(option[1], option[2], (p.stem for p in CONFIGS.glob(f"{option[1]}/*.yaml")))
+    if "LexerNoViableAlt" in str(error) or "OverrideParse" in type(error).__name__:
+        return f"Cannot read the argument {getattr(error, 'override', '')!r}. Write key=value."
+    return " ".join(str(error).split("\n\n")[0].split())
+
+
+def _keys(config: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")
+
+
+def _fail(message: object, status: int = 1) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(status)

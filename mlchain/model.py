@@ -1,0 +1,58 @@
+"""An encoder and a head, with the plain description from which they can be built again."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor, nn
+
+from mlchain import encoders, heads
+from mlchain.distributions import Distribution
+from mlchain.linear import Features
+from mlchain.registry import construct, find
+
+
+@dataclass(frozen=True)
+class Part:
+    """A public class by name, and its arguments: JSON values and tensors."""
+
+    type: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Part":
+        return cls(settings["type"], {k: v for k, v in settings.items() if k != "type"})
+
+
+class Model(nn.Module):
+    """From prepared features `[B, D]`, dense or sparse, to a distribution."""
+
+    def __init__(self, in_features: int, encoder: Part, head: Part) -> None:
+        super().__init__()
+        self.parts = {"encoder": encoder, "head": head}
+        settings = {"in_features": in_features, **encoder.arguments}
+        self.encoder = construct(find(encoders, encoder.type), settings, "encoder.")
+        settings = {"in_features": self.encoder.out_features, **head.arguments}
+        self.head: heads.Head = construct(find(heads, head.type), settings, "model.")
+
+    @classmethod
+    def prepare(cls, x: Features, y: Tensor, encoder: Part, head: Part) -> "Model":
+        """A model for these training rows, with everything done but gradient descent."""
+        arguments = construct(
+            lambda **options: find(heads, head.type).prepare(x, y, **options),
+            head.arguments,
+            "model.",
+        )
+        model = cls(x.shape[1], encoder, Part(head.type, arguments))
+        model.head.initialise(y)
+        return model
+
+    def forward(self, x: Features) -> Distribution:
+        return self.head(self.encoder(x))
+
+    @property
+    def width(self) -> int:
+        """The most numbers that a layer makes for one row."""
+        return max(
+            (tensor.shape[-1] for tensor in self.state_dict().values() if tensor.ndim > 1),
+            default=1,
+        )

@@ -1,0 +1,133 @@
+"""A predictor as a folder of JSON and safetensors. Loading one runs no code from it."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from mlchain.atomic import staged
+from mlchain.data.preprocessing import Preprocessor
+from mlchain.data.schema import Schema
+from mlchain.errors import InputError
+from mlchain.model import Model, Part
+from mlchain.predictor import Predictor
+from mlchain.tasks import TASKS
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    """Refuse a place where saving would destroy something."""
+    if (folder / DESCRIPTION).exists():
+        if not overwrite:
+            raise InputError(
+                f"{folder} already holds a model. Choose another folder, or set overwrite=true."
+            )
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a model. Choose another folder.")
+
+
+def save(predictor: Predictor, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+    """Write `predictor` to `folder`, whole or not at all."""
+    folder = Path(folder).expanduser()
+    check_destination(folder, overwrite)
+    description, tensors = _describe(predictor)
+    weights = safetensors.torch.save(
+        {key: tensor.detach().cpu().contiguous().clone() for key, tensor in tensors.items()}
+    )
+    description["weights_sha256"] = hashlib.sha256(weights).hexdigest()
+    text = json.dumps({**description, "sha256": _checksum(description)}, indent=1)
+    # The description names its weights and goes last, so replacing it swaps the whole model.
+    files = {_weights_file(description): weights, DESCRIPTION: text.encode()}
+    if (folder / DESCRIPTION).exists() and overwrite:
+        for name, content in files.items():
+            with staged(folder / name) as path:
+                path.write_bytes(content)
+        for old in folder.glob("weights-*.safetensors"):
+            if old.name not in files:
+                old.unlink()
+        return
+    with staged(folder) as path:
+        path.mkdir()
+        for name, content in files.items():
+            (path / name).write_bytes(content)
+
+
+def load(folder: str | os.PathLike[str], device: torch.device | str = "cpu") -> Predictor:
+    """Open the model in `folder`, to predict on `device`."""
+    folder = Path(folder).expanduser()
+    if not (folder / DESCRIPTION).is_file():
+        inner = folder / "model"
+        advice = f"Did you mean {inner}?" if inner.is_dir() else f"It has no {DESCRIPTION}."
+        raise InputError(f"{folder} is not a saved model. {advice}")
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if description["format"] != FORMAT:
+            raise InputError(f"it has format {description['format']}; this version reads {FORMAT}")
+        if description.pop("sha256") != _checksum(description):
+            raise InputError(f"{DESCRIPTION} is damaged or was edited")
+        weights = (folder / _weights_file(description)).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise InputError(f"{_weights_file(description)} is damaged")
+        predictor = _rebuild(description, safetensors.torch.load(weights))
+    except InputError as error:
+        raise InputError(f"Cannot load the model in {folder}: {error}.") from error
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise InputError(f"The model in {folder} is damaged ({error}).") from error
+    return predictor.to(device)
+
+
+def _checksum(description: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()
+
+
+def _weights_file(description: dict[str, Any]) -> str:
+    return f"weights-{bytes.fromhex(description['weights_sha256'])[:6].hex()}.safetensors"
+
+
+def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    preprocessing, arrays = predictor.preprocessor.state()
+    tensors = {f"preprocessing/{key}": torch.tensor(array) for key, array in arrays.items()}
+    tensors |= {f"model/{key}": tensor for key, tensor in predictor.model.state_dict().items()}
+    description = {
+        "format": FORMAT,
+        "decoder": predictor.decoder,
+        "chosen": predictor.chosen,
+        "task": {"name": predictor.task.name, **asdict(predictor.task)},  # type: ignore[call-overload]
+    }
+    for role, part in predictor.model.parts.items():
+        plain = {k: v for k, v in part.arguments.items() if not isinstance(v, Tensor)}
+        tensors |= {f"{role}/{k}": v for k, v in part.arguments.items() if k not in plain}
+        description[role] = {"type": part.type, **plain}
+    description |= {"schema": predictor.schema.to_json(), "preprocessing": preprocessing}
+    try:
+        return json.loads(json.dumps(description)), tensors
+    except TypeError as error:
+        raise InputError(
+            f"This model holds a Python object, which a model folder cannot ({error})."
+        ) from error
+
+
+def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predictor:
+    def under(role: str) -> dict[str, Tensor]:
+        prefix = f"{role}/"
+        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+    arrays = {key: tensor.numpy() for key, tensor in under("preprocessing").items()}
+    preprocessor = Preprocessor.from_state(description["preprocessing"], arrays)
+    encoder, head = (Part.of(description[role] | under(role)) for role in ("encoder", "head"))
+    with torch.random.fork_rng(devices=[]):
+        model = Model(preprocessor.num_outputs, encoder, head)
+    model.load_state_dict(under("model"))
+    task = TASKS[description["task"].pop("name")](**description["task"])
+    schema = Schema.from_json(description["schema"])
+    return Predictor(
+        schema, preprocessor, task, model, description["decoder"], description["chosen"]
+    )

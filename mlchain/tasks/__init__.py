@@ -1,0 +1,6 @@
+"""The kinds of target."""
+
+from mlchain.tasks.base import Task
+from mlchain.tasks.labels import Labels
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Labels,)}

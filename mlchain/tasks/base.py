@@ -1,0 +1,40 @@
+"""What differs between kinds of target, outside the model."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from torch import Tensor
+
+from mlchain.data.table import Table
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
+
+
+class Task:
+    """Carries targets between the user's form and the model's. A subclass is a JSON-able dataclass.
+
+    A head names its task.
+    """
+
+    name: ClassVar[str]
+
+    @classmethod
+    def fit(cls, targets: Table) -> Self:
+        return cls()
+
+    def encode(self, targets: Table) -> Tensor:
+        """The model's targets, float32 `[N, L]` with NaN where unobserved."""
+        raise NotImplementedError
+
+    def present(self, prediction: Tensor) -> np.ndarray:
+        """A decoder's targets as the user gets them."""
+        raise NotImplementedError
+
+    def metrics(self, gives: str) -> "dict[str, Metric]":
+        """Fresh metrics for a decoder that gives targets, or scores."""
+        raise NotImplementedError
+
+    def likelihood_metrics(self, dist: Any) -> "dict[str, Metric]":
+        """Fresh metrics that take the distribution itself."""
+        return {}

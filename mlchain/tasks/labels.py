@@ -1,0 +1,34 @@
+"""Targets that are 0 or 1."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import mlchain
+from mlchain.data.table import Table
+from mlchain.data.targets import binary
+from mlchain.tasks.base import Task
+
+if TYPE_CHECKING:
+    from torchmetrics import Metric
+
+
+@dataclass(frozen=True)
+class Labels(Task):
+    name = "labels"
+
+    def encode(self, targets: Table) -> Tensor:
+        return torch.from_numpy(binary(targets))
+
+    def present(self, prediction: Tensor) -> np.ndarray:
+        return prediction.to(torch.int32).cpu().numpy()
+
+    def metrics(self, gives: str) -> "dict[str, Metric]":
+        sets = mlchain.metrics.set_metrics() if gives == "targets" else {}
+        return sets | mlchain.metrics.score_metrics()
+
+    def likelihood_metrics(self, dist: Any) -> "dict[str, Metric]":
+        return {"log_loss": mlchain.metrics.LogLoss()} if hasattr(dist, "log_prob") else {}

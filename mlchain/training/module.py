@@ -1,0 +1,149 @@
+"""The LightningModule that fits every model."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from numpy.random import SeedSequence
+from torch import Tensor
+
+from mlchain.errors import InputError
+from mlchain.losses import Loss
+from mlchain.model import Model
+from mlchain.training.datamodule import Batch, DataModule
+from mlchain.training.lbfgs import ColumnLBFGS
+from mlchain.training.recipe import Recipe
+
+ITERATIONS_PER_EPOCH = 10
+TRIAL_TOLERANCE, FINAL_TOLERANCE = 1e-4, 1e-6
+
+
+@dataclass(frozen=True)
+class Penalty:
+    l2: float
+    label_l2: float
+
+    def on(self, parameter_name: str) -> float:
+        name = parameter_name.rpartition(".")[2]
+        if name.endswith("bias"):
+            return 0.0
+        return self.label_l2 if name.startswith("label_") else self.l2
+
+
+class TrainingModule(LightningModule):
+    """Minimises summed loss + l2 / 2 * squared weights, by Adam or by full-batch L-BFGS.
+
+    L-BFGS stops when it has converged, and Adam when the validation loss has stopped falling.
+    `record` holds the latest losses and the best epoch.
+    """
+
+    def __init__(
+        self, model: Model, loss: Loss, data: DataModule, penalty: Penalty, recipe: Recipe
+    ) -> None:
+        super().__init__()
+        self.model, self.loss, self.data, self.penalty, self.recipe = (
+            model,
+            loss,
+            data,
+            penalty,
+            recipe,
+        )
+        self.automatic_optimization = data.batch_size is not None
+        self.record: dict[str, float] = {"epochs": 0, "best_epoch": 0, "best_loss": math.inf}
+        self.totals: dict[str, Tensor | float] = {"train_loss": 0.0, "validation_loss": 0.0}
+        self.total_weight = float(data.training.weight.sum())
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        scale = 1 / self.total_weight if self.automatic_optimization else 1
+        by_penalty: dict[float, list[Tensor]] = {}
+        for name, parameter in self.model.named_parameters():
+            if parameter.requires_grad:
+                by_penalty.setdefault(self.penalty.on(name) * scale, []).append(parameter)
+        groups = [{"params": some, "weight_decay": decay} for decay, some in by_penalty.items()]
+        if self.automatic_optimization:
+            return torch.optim.Adam(groups, self.recipe.optimizer.learning_rate, fused=True)
+        tolerance = FINAL_TOLERANCE if self.data.validation is None else TRIAL_TOLERANCE
+        self.columns = self._separate_problems()
+        return ColumnLBFGS(groups, self.columns, tolerance)
+
+    @torch.no_grad()
+    def _separate_problems(self) -> int:
+        if not self.model.head.separable or any(True for _ in self.model.encoder.parameters()):
+            return 1
+        rows = self.data.training
+        most_gaps = int(rows.y.isnan().sum(1).argmax())
+        batch = rows.take(slice(most_gaps, most_gaps + 1)).to(self.device)
+        terms = self.loss.per_label(self.model(batch.x), batch.y)
+        return 1 if terms is None else terms.shape[1]
+
+    def _summed_loss(self, batch: Batch) -> Tensor:
+        return (self.loss.per_row(self.model(batch.x), batch.y) * batch.weight).sum()
+
+    def _backpropagate(self, chunks: list[Batch]) -> Tensor:
+        total = torch.zeros(self.columns, device=self.device)
+        for batch in chunks:
+            if self.columns == 1:
+                losses = self._summed_loss(batch)
+            else:
+                terms = self.loss.per_label(self.model(batch.x), batch.y)
+                losses = (terms * batch.weight[:, None]).sum(0)  # type: ignore[operator]
+            losses.sum().backward()
+            total += losses.detach()
+        return total
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout then repeats itself in a resumed run.
+        seeds = SeedSequence([self.recipe.seed, int(self.record["epochs"])])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
+        if self.automatic_optimization:
+            loss = self._summed_loss(batch)
+            self.totals["train_loss"] += loss.detach()
+            return loss * (len(self.data.training) / self.total_weight / len(batch.y))
+        optimizer: Any = self.optimizers(use_pl_optimizer=False)
+        with torch.autocast(self.device.type, enabled=False):
+            for _ in range(ITERATIONS_PER_EPOCH):
+                optimizer.step(lambda: self._backpropagate(batch))
+                if optimizer.converged:
+                    self.trainer.should_stop = True
+                    break
+        self.totals["train_loss"] = optimizer.objective
+        return None
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self.totals["validation_loss"] += self._summed_loss(batch)
+
+    @torch.no_grad()
+    def validation_loss(self) -> float:
+        """The mean loss on the validation rows of a model that has nothing to descend on."""
+        rows: Any = self.data.validation
+        self.eval()
+        total = sum(float(self._summed_loss(batch)) for batch in rows.chunks(1024, self.device))
+        return total / float(rows.weight.sum())
+
+    def on_train_epoch_end(self) -> None:
+        record, validation = self.record, self.data.validation
+        record["epochs"] += 1
+        record["train_loss"] = float(self.totals["train_loss"]) / self.total_weight
+        if not math.isfinite(record["train_loss"]):
+            raise InputError(
+                f"The loss became {record['train_loss']} in epoch {record['epochs']}. Lower "
+                "optimizer.learning_rate, raise l2, or check the features for huge values."
+            )
+        if validation is not None:
+            loss = float(self.totals["validation_loss"]) / float(validation.weight.sum())
+            record["validation_loss"] = loss
+            if loss < record["best_loss"] or not self.automatic_optimization:
+                record["best_loss"], record["best_epoch"] = loss, record["epochs"]
+            if record["epochs"] - record["best_epoch"] >= self.recipe.optimizer.patience:
+                self.trainer.should_stop = True
+        self.totals = dict.fromkeys(self.totals, 0.0)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["record"] = self.record
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.record = checkpoint["record"]

@@ -1,0 +1,123 @@
+"""One Lightning fit after another, with their checkpoints, logs and progress bar."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from tqdm.auto import tqdm
+
+from mlchain.atomic import staged
+from mlchain.errors import InputError
+from mlchain.registry import construct
+from mlchain.training.callbacks import AfterEpoch
+from mlchain.training.module import TrainingModule
+
+
+@dataclass
+class Stages:
+    """Runs the fits of one training. They come in a fixed order, so a number names each.
+
+    Where `checkpoints` already holds a stage, it is taken from there or continued.
+    """
+
+    checkpoints: Path | None = None
+    checkpoint_seconds: float = 30.0
+    loggers: Sequence[Logger] = ()
+    progress: bool = False
+    count: int = 0
+    epochs: int = 0
+
+    def say(self, message: str) -> None:
+        if self.progress:
+            tqdm.write(message)
+
+    def run(
+        self, module: TrainingModule, title: str, max_epochs: int | None = None
+    ) -> dict[str, float]:
+        """Fit `module.model` in place, and return the module's record."""
+        self.count += 1
+        finished, partial = (
+            self.checkpoints and self.checkpoints / f"stage-{self.count}{suffix}"
+            for suffix in ("-finished.pt", ".ckpt")
+        )
+        if finished and finished.exists():
+            weights, module.record = torch.load(finished, weights_only=True)
+            module.model.load_state_dict(weights)
+        else:
+            self._fit(module, title, max_epochs, partial)
+            if finished and partial:
+                with staged(finished) as path:
+                    torch.save((module.model.state_dict(), module.record), path)
+                partial.unlink(missing_ok=True)
+        self.epochs += int(module.record["epochs"])
+        return module.record
+
+    def _fit(
+        self, module: TrainingModule, title: str, max_epochs: int | None, checkpoint: Path | None
+    ) -> None:
+        def report(record: dict[str, float]) -> None:
+            losses = {
+                key: record[key] for key in ("train_loss", "validation_loss") if key in record
+            }
+            bar.set_postfix(losses, refresh=False)
+            bar.update(record["epochs"] - bar.n)
+            stage = {"stage": self.count, "epoch": record["epochs"], **vars(module.penalty)}
+            for logger in self.loggers:
+                logger.log_metrics(stage | losses, self.epochs + int(record["epochs"]))
+
+        settings: dict[str, Any] = {
+            "num_sanity_val_steps": 0,
+            "enable_model_summary": False,
+            "enable_progress_bar": False,
+            "inference_mode": False,
+            **module.recipe.trainer,
+            "logger": False,
+            "callbacks": [
+                *module.recipe.trainer.get("callbacks", []),
+                AfterEpoch(report, checkpoint, self.checkpoint_seconds),
+            ],
+        }
+        settings["max_epochs"] = max_epochs or settings["max_epochs"]
+        hidden = None if self.progress else True  # None hides it from a file or a pipe
+        with (
+            _quiet(),
+            tqdm(desc=title, total=max_epochs, unit=" epochs", leave=False, disable=hidden) as bar,
+        ):
+            resume_from = checkpoint if checkpoint and checkpoint.exists() else None
+            _trainer(settings).fit(
+                module.train(), module.data, ckpt_path=resume_from, weights_only=True
+            )
+
+
+def _trainer(settings: dict[str, Any]) -> Trainer:
+    try:
+        trainer = construct(Trainer, settings, "trainer.")
+    except (MisconfigurationException, ValueError) as error:
+        raise InputError(str(error)) from error
+    if trainer.world_size > 1:
+        raise InputError("Training runs on one device. Set trainer.devices=1.")
+    return trainer
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep Lightning's notices and adverts out of the user's output."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
