@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 Matrix: TypeAlias = np.ndarray | csr_array
 
 
+def to_dense(values: Matrix) -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
 @dataclass(frozen=True)
 class Column:
     """A column's name and meaning. A category is stored as its position in `categories`."""

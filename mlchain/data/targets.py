@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
-from scipy import sparse
 
-from mlchain.data.table import Column, Table
+from mlchain.data.table import Column, Table, to_dense
 from mlchain.errors import InputError
 
 TRUTH = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
@@ -78,8 +77,7 @@ def _dense(table: Table, dtype: type) -> np.ndarray:
             f"{table.source} has {len(table):,} rows and {len(table.columns):,} labels, over the "
             f"limit of {MAX_CELLS:,} for their product. Use fewer rows or labels."
         )
-    values = table.values.astype(dtype, copy=True)
-    return values.toarray() if sparse.issparse(values) else np.ascontiguousarray(values)
+    return np.ascontiguousarray(to_dense(table.values.astype(dtype)))
 
 
 def _look_up(codes: np.ndarray, meanings: Sequence[float]) -> np.ndarray:

@@ -70,3 +70,31 @@ def test_importing_loads_no_file_library():
         "import sys, mlchain.data.files; print({'pyarrow', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+SAMPLES = {
+    "a.arff": "@attribute x real\n@attribute s string\n@attribute y {0,1}\n@data\n"
+    "1,'a b',0\n{0 2},{3}\n",
+    "a.csv": 'id,x,day,s,y\n1,1.5,2024-01-02,"a, b",u; v\n2,3,2024-03-04,c,v\n',
+    "a.jsonl": '{"x": 1.5, "s": "a", "y": ["u", "v"]}\n{"x": 2, "s": "b", "y": []}\n',
+    "a.svm": "2 3 2\n0,1 0:1.5\n1 2:1\n",
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path, name):
+    path, labels = tmp_path / name, None if name == "a.svm" else "y"
+    path.write_text(SAMPLES[name])
+    like, random, refused = read_dataset(path, labels).schema, np.random.default_rng(0), 0
+    for trial in range(150):
+        text = SAMPLES[name]
+        for start in random.integers(len(text), size=random.integers(1, 4)):
+            piece = random.choice(["", *"\n ,;:'\"{}[]?%-.01x\\\t"])
+            text = text[:start] + piece + text[start + random.choice([0, 1, 1, 4, 30]) :]
+        path.write_text(text)
+        try:
+            data = read_dataset(path, labels, like=like if trial % 2 else None)
+            assert len(data.features) == len(data.targets)
+        except InputError:
+            refused += 1
+    assert 0 < refused < 150

@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from mlchain.data.options import ReadOptions
 from mlchain.data.readers.arff_header import ESCAPES, QUOTED, Header, parse_header
 from mlchain.data.readers.content import Content
 from mlchain.data.readers.dates import to_seconds
 from mlchain.data.readers.sources import Typed
-from mlchain.data.readers.tokens import Tokens
-from mlchain.data.table import Column, Table
+from mlchain.data.readers.tokens import Tokens, blocks
+from mlchain.data.table import Column, Matrix, Table
 from mlchain.errors import InputError
 
 _QUOTED_VALUE = rf"(?<![^\s,{{])({QUOTED})"  # an apostrophe inside a word opens nothing
@@ -25,21 +25,34 @@ def read_arff(content: Content, options: ReadOptions) -> Typed:
     if not marker:
         raise InputError(f"{content.name} has no @data line, so it is not a whole ARFF file.")
     header = parse_header(text[: marker.start()], content.name)
-    tokens = _tokenize(text[marker.end() :], content.name, text.count("\n", 0, marker.end()) + 1)
+    runs = blocks(text, marker.end(), len(header.columns))
+    parts = [_parse(_tokenize(run, content.name, line), header) for run, line in runs]
     del text
+    matrices, strings, lines, weights = zip(*parts, strict=True)
+    if all(isinstance(matrix, np.ndarray) for matrix in matrices):
+        values = np.concatenate(matrices)
+    else:
+        values = vstack([csr_array(matrix) for matrix in matrices], format="csr")
+        values.eliminate_zeros()
+    texts = {name: np.concatenate([part[name] for part in strings]) for name in strings[0]}
+    table = Table(values, tuple(header.columns), texts, True, content.name, np.concatenate(lines))
+    row_weights = np.concatenate(weights)
+    return Typed(table, header.labels, None if (row_weights == 1).all() else row_weights)
+
+
+def _parse(
+    tokens: Tokens, header: Header
+) -> tuple[Matrix, dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """The rows' values, strings, line numbers and weights."""
     width = len(header.columns)
     lines, is_sparse, counts, weights = _rows(tokens, width)
     chosen, columns, pointers = _cells(tokens, lines, is_sparse, counts, width)
     numbers, texts = _values(tokens, chosen, columns, pointers, header)
     if is_sparse.any():
-        values = tokens.sparse_rows(lines, (numbers, columns, pointers), width)
-        values.eliminate_zeros()
+        values = tokens.sparse_rows(lines, (numbers, columns, pointers.astype(np.int32)), width)
     else:
         values = numbers.reshape(len(lines), width)
-    table = Table(
-        values, tuple(header.columns), texts, True, content.name, lines + tokens.first_line
-    )
-    return Typed(table, header.labels, weights)
+    return values, texts, lines + tokens.first_line, weights
 
 
 def _tokenize(text: str, source: str, first_line: int) -> Tokens:
@@ -68,9 +81,7 @@ def _unescape(strings: pa.Array) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(strings, "\\", ""), "\0", "\\")
 
 
-def _rows(
-    tokens: Tokens, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+def _rows(tokens: Tokens, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each row's line, whether it is sparse, its number of tokens, and its weight."""
     opens, closes = tokens.find("{"), tokens.find("}")
     counts, brace_lines = np.diff(tokens.bounds), tokens.line_at(opens)
@@ -99,7 +110,7 @@ def _rows(
     weights[weighted] = tokens.cast(first[~leads], "float64", lambda _: "is not a row weight")
     if not (weights >= 0).all():
         tokens.refuse((weights >= 0).argmin(), "a row weight must be 0 or more")
-    return lines, is_sparse[lines], counts[lines], weights[lines] if len(weighted) else None
+    return lines, is_sparse[lines], counts[lines], weights[lines]
 
 
 def _cells(

@@ -169,7 +169,8 @@ def kind_of(strings: pa.Array) -> str:
             return kind
     several_words = matches(distinct, r"\S\s+\S|[^\x00-\x{2E7F}]{6}").mean() > 0.5
     varied = 2 * len(distinct) > counts.sum() or len(distinct) > 1000
-    return "text" if several_words and varied else "category"
+    sentences = len(distinct) > 10 and matches(distinct, r"(\S+\s+){4}\S").mean() > 0.5
+    return "text" if sentences or (several_words and varied) else "category"
 
 
 def _categories(strings: pa.Array, name: str, like: Column | None) -> tuple[Column, np.ndarray]:

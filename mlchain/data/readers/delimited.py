@@ -112,7 +112,7 @@ def _parse(
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             arrow_csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char='"' if quoting else False,
@@ -128,8 +128,9 @@ def _parse(
     kept = np.ones(len(heights), bool)
     for row in skipped:
         kept[row.number - 1], heights[row.number - 1] = False, row.text.count("\n") + 1
-    columns = [cells.combine_chunks() for cells in table.columns]
-    if heights.sum() != data.count(b"\n"):
+    columns, line_count = table.columns, data.count(b"\n")
+    del table, data
+    if heights.sum() != line_count:
         heights[kept] += sum(pc.count_substring(cells, "\n").to_numpy() for cells in columns)
     lines = heights.cumsum() - heights + 1
     ragged = [
@@ -137,4 +138,6 @@ def _parse(
         for row in skipped
         if row.text.replace(delimiter, "").strip() not in ("", "\x1a")
     ]
-    return [tidy(cells) for cells in columns], lines[kept], ragged
+    for position in range(width):  # in place, so that only one column is held twice
+        columns[position] = tidy(columns[position].combine_chunks())
+    return columns, lines[kept], ragged

@@ -19,7 +19,7 @@ from mlchain.errors import InputError
 
 def read_excel(content: Content, options: ReadOptions, expected: Sequence[str]) -> Untyped:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content.data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content.data))
         rows = _sheet(book, options.sheet, expected, content.name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{content.name} cannot be read as a workbook: {error}.") from error
@@ -32,9 +32,11 @@ def _sheet(
 ) -> CalamineSheet:
     """The sheet asked for, else the only one with cells, else the only one with expected names."""
     if asked in book.sheet_names:
-        return book.get_sheet_by_name(str(asked))
+        return book.get_sheet_by_name(str(asked), load_merged_cells=False)
     if asked is None:
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
         sheets = [sheet for sheet in sheets if sheet.start is not None] or sheets[:1]
         if len(sheets) > 1:
             wanted = set(map(folded, expected))

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from mlchain.data.options import ReadOptions
 from mlchain.data.readers import tags
 from mlchain.data.readers.content import Content
 from mlchain.data.readers.labels import read_label_names
-from mlchain.data.readers.tokens import Tokens
+from mlchain.data.readers.tokens import Tokens, blocks
 from mlchain.data.schema import Schema
 from mlchain.data.table import Column, Dataset, Table
 from mlchain.errors import InputError
@@ -32,14 +32,12 @@ def read_libsvm(content: Content, options: ReadOptions, like: Schema | None) -> 
     text = re.sub(r"#.*", "", text) if "#" in text else text
     header = _HEADER.match(text)
     rows, width, count = map(int, header.groups()) if header else (None, None, None)
-    start = header.end() if header else 0
-    tokens = Tokens(text[start:], ",:", content.name, text.count("\n", 0, start) + 1)
+    place, labels = _rows(text, header.end() if header else 0, rows, content.name)
+    values = csr_array(place.values)
     del text
-    lines, values, labels = _parse(tokens, rows)
-    place = Table(values, (), named=False, source=content.name, lines=lines + tokens.first_line)
     if max(width or 0, count or 0) > MAX_COLUMNS:
         raise InputError(f"{content.name} declares over {MAX_COLUMNS:,} features or labels.")
-    if like is None and not (len(lines) and values.nnz and len(labels.flatten())):
+    if like is None and not (values.nnz and len(labels.flatten())):
         raise InputError(f"{content.name} has no rows with labels and features.")
 
     base = _index_base(values, width, options, like, content.name)
@@ -56,7 +54,7 @@ def read_libsvm(content: Content, options: ReadOptions, like: Schema | None) -> 
             f"from {base} to {base + needed - 1}. Check data.index_base."
         )
     values.eliminate_zeros()
-    values.resize(len(lines), max(values.shape[1], base + needed))
+    values.resize(len(place), max(values.shape[1], base + needed))
     columns = (
         _feature_columns(like, content.name)
         if like
@@ -75,8 +73,27 @@ def read_libsvm(content: Content, options: ReadOptions, like: Schema | None) -> 
     return Dataset(features, targets, {}, schema)
 
 
-def _parse(tokens: Tokens, rows: int | None) -> tuple[np.ndarray, csr_array, pa.Array]:
-    """The rows' lines, their values by raw index, and their lists of label ids."""
+def _rows(text: str, start: int, declared: int | None, source: str) -> tuple[Table, pa.Array]:
+    """The values by raw index, and the lists of label ids."""
+    parts = [_parse(Tokens(run, ",:", source, line)) for run, line in blocks(text, start)]
+    matrices, lists = zip(*parts, strict=True)
+    width = max(matrix.shape[1] for matrix in matrices)
+    for matrix in matrices:
+        matrix.resize(matrix.shape[0], width)
+    values, labels = vstack(matrices, format="csr"), pa.concat_arrays(lists)
+    del parts, matrices
+    lines = np.flatnonzero(np.diff(values.indptr) + np.diff(labels.offsets))
+    if declared is not None and declared != len(lines):
+        # A row without labels or features is an empty line, which only a header can vouch for.
+        if not lines.max(initial=0) <= declared < len(labels) - 1:
+            raise InputError(f"{source} declares {declared} rows, but {len(lines)} follow.")
+        lines = np.arange(1, declared + 1)
+    numbers = lines + text.count("\n", 0, start) + 1
+    return Table(values[lines], (), {}, False, source, numbers), labels.take(lines)
+
+
+def _parse(tokens: Tokens) -> tuple[csr_array, pa.Array]:
+    """One row for every line, empty or not."""
     is_index = tokens.bytes[tokens.ends] == ord(":")
     is_value = tokens.bytes[tokens.starts - 1] == ord(":")
     is_label = ~is_index & ~is_value
@@ -90,13 +107,7 @@ def _parse(tokens: Tokens, rows: int | None) -> tuple[np.ndarray, csr_array, pa.
     if broken.any():
         line = tokens.line_at(tokens.starts[broken.argmax()])
         tokens.refuse(line, "expected labels such as 0,3 and then index:value pairs")
-    lines = np.flatnonzero(counts)
-    if rows is not None and rows != len(lines):
-        # A row without labels or features is an empty line, which only a header can vouch for.
-        if not len(lines) < rows < len(counts) - 1 or counts[rows + 1 :].any():
-            tokens.refuse(0, f"the header declares {rows} rows, but {len(lines)} follow")
-        lines = np.arange(1, rows + 1)
-    bounds = np.append(tokens.bounds[lines], len(is_label))
+    lines, bounds = np.arange(len(counts)), tokens.bounds
     at_labels, at_indices = np.flatnonzero(is_label), np.flatnonzero(is_index)
     ids, indices = (
         _whole(tokens, at_labels, "label id"),
@@ -105,7 +116,7 @@ def _parse(tokens: Tokens, rows: int | None) -> tuple[np.ndarray, csr_array, pa.
     numbers = tokens.cast(at_indices + 1, "float64", lambda _: "is not a finite number")
     parts = (numbers, indices, np.searchsorted(at_indices, bounds).astype(np.int32))
     values = tokens.sparse_rows(lines, parts, int(indices.max(initial=0)) + 1)
-    return lines, values, pa.LargeListArray.from_arrays(np.searchsorted(at_labels, bounds), ids)
+    return values, pa.LargeListArray.from_arrays(np.searchsorted(at_labels, bounds), ids)
 
 
 def _whole(tokens: Tokens, chosen: np.ndarray, what: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mlchain.data.readers.content import Content, load
 from mlchain.data.readers.sources import Typed, place_name
-from mlchain.data.table import Column, Matrix, Table
+from mlchain.data.table import Column, Matrix, Table, to_dense
 from mlchain.errors import InputError
 
 
@@ -30,9 +30,7 @@ def read_matrices(content: Content, labels_file: str | None) -> Typed:
         if sparse.issparse(features):
             values = sparse.hstack([features, sparse.csr_array(targets)], format="csr")
         else:
-            values = np.hstack(
-                [features, targets.toarray() if sparse.issparse(targets) else targets]
-            )
+            values = np.hstack([features, to_dense(targets)])
     table = Table(values, tuple(columns), named=False, source=content.name)
     return Typed(table, None if targets is None else -targets.shape[1])
 

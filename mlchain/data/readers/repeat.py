@@ -12,7 +12,7 @@ from mlchain.data.readers.labels import find_columns, positions_of
 from mlchain.data.readers.roles import is_named_id, read_ids
 from mlchain.data.readers.sources import Source
 from mlchain.data.schema import Schema
-from mlchain.data.table import Dataset, Table
+from mlchain.data.table import Dataset, Table, to_dense
 from mlchain.errors import InputError
 
 
@@ -97,9 +97,6 @@ def _with_absent(present: Table, like: Schema) -> Table:
     values = np.broadcast_to(np.nan, (len(present), len(columns)))  # takes no memory
     if own:
         values = values.copy()
-        known = (
-            present.values if isinstance(present.values, np.ndarray) else present.values.toarray()
-        )
-        values[:, [column.name in own for column in columns]] = known
+        values[:, [column.name in own for column in columns]] = to_dense(present.values)
     texts = {c.name: np.full(len(present), "", object) for c in columns if c.kind == "text"}
     return replace(present, values=values, columns=columns, texts=texts | present.texts)

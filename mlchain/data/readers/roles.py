@@ -66,7 +66,9 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
         decimal = decimal or find_decimal(source, targets)
     reader = CellReader(table, decimal, options.date_format)
     feature_table = source.read([(p, forced.get(p)) for p in features], reader)
-    _refuse_total(source, feature_table)
+    if isinstance(source, Untyped):
+        _refuse_total(source, feature_table)
+        feature_table = _without_empty(feature_table)
     separator, label_names = None, read_label_names(options.label_names)
     if is_tags:
         cells = source.cells(targets[0])
@@ -134,8 +136,7 @@ def _holds_tags(source: Source, position: int, decimal: str | None, options: Rea
     if column.kind == "category" or not pa.types.is_large_string(cells.type):
         return False
     given = without(cells, GAPS).drop_null()
-    if 2 * len(without(pc.utf8_lower(given), list(TRUTH)).drop_null()) < len(given):
-        return bool(matches(given, r"^\d+( *[,;|] *\d+)+$").any()) and decimal != ","
+    mostly_truth = 2 * len(without(pc.utf8_lower(given), list(TRUTH)).drop_null()) < len(given)
     if matches(given, r"^\d+((,\d\d?){2,}|( *[;|] *\d+|, \d+)+)$").any():
         return True
     pairs = given.filter(matches(given, r"^\d+,\d+$"))
@@ -146,7 +147,17 @@ def _holds_tags(source: Source, position: int, decimal: str | None, options: Rea
             f"{source.table.source}: {pairs[0].as_py()!r} in column {column.name!r} may be two "
             "labels or one number. Set data.tag_separator=comma, or data.decimal."
         )
-    return kind_of(cells) not in ("number", "date")
+    return not mostly_truth and kind_of(cells) not in ("number", "date")
+
+
+def _without_empty(features: Table) -> Table:
+    """A column with no cell teaches nothing, and has no kind to hold later files to."""
+    filled = ~np.isnan(features.values).all(axis=0)
+    return (
+        features
+        if filled.all() or not filled.any()
+        else features.select(np.flatnonzero(filled).tolist())
+    )
 
 
 def _refuse_counted(source: Source, targets: list[int], excluded: set[int]) -> None:
@@ -158,9 +169,9 @@ def _refuse_counted(source: Source, targets: list[int], excluded: set[int]) -> N
             )
 
 
-def _refuse_total(source: Source, features: Table) -> None:
+def _refuse_total(source: Untyped, features: Table) -> None:
     """A last row that is called a total, and is one, would be learned as an extreme example."""
-    if isinstance(source, Typed) or len(features) < 3 or source.cells(0).type != pa.large_string():
+    if len(features) < 3 or source.cells(0).type != pa.large_string():
         return
     if matches(source.cells(0)[-1:], r"(?i)^(grand )?(totals?|sum)\b").any():
         sums = np.nansum(features.values[:-1], axis=0)

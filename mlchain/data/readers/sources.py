@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from mlchain.data.readers.cells import CellReader
-from mlchain.data.table import Column, Table
+from mlchain.data.table import Column, Table, to_dense
 
 Wanted = Sequence[tuple[int, Column | None]]  # positions, each with the kind it must have, if any
 
@@ -26,7 +26,7 @@ class Typed:
         column = one.columns[0]
         if column.kind == "text":
             return pa.array(one.texts[column.name], pa.large_string())
-        values = (one.values.toarray() if sparse.issparse(one.values) else one.values)[:, 0]
+        values = to_dense(one.values)[:, 0]
         cells = pa.array(values, mask=np.isnan(values))
         if column.kind == "category":
             return pa.array(column.categories, pa.large_string()).take(cells.cast(pa.int32()))
@@ -44,7 +44,9 @@ class Typed:
             return table
         is_sparse = sparse.issparse(table.values)
         by_column = (
-            Typed(replace(table, values=table.values.tocsc())) if is_sparse else Typed(table)
+            Typed(replace(table, values=sparse.csc_array(table.values)))
+            if is_sparse
+            else Typed(table)
         )
         columns, texts, blocks = list(table.columns), dict(table.texts), [table.values]
         order = np.arange(len(columns))

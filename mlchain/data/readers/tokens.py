@@ -1,6 +1,6 @@
 """Text cut into tokens by array operations, for ARFF and LIBSVM."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 import numpy as np
@@ -8,6 +8,22 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from mlchain.errors import InputError
+
+BLOCK = 1 << 21
+
+
+def blocks(text: str, start: int, width: int = 0) -> Iterator[tuple[str, int]]:
+    """Runs of whole lines from `start` on, each with its first line's number.
+
+    Tokens take twenty times the memory of their text. A run is long enough to outweigh the work
+    that a reader does for each of `width` columns.
+    """
+    line = text.count("\n", 0, start) + 1
+    while (end := text.find("\n", start + max(BLOCK, 64 * width))) >= 0:
+        yield text[start:end], line
+        line += text.count("\n", start, end) + 1
+        start = end + 1
+    yield text[start:], line
 
 
 class Tokens:

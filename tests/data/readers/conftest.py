@@ -30,3 +30,8 @@ def cells():
         return found | {name: list(strings) for name, strings in table.texts.items()}
 
     return by_name
+
+
+@pytest.fixture(params=[1, 1 << 21], ids=["many blocks", "one block"])
+def any_block_size(request, monkeypatch):
+    monkeypatch.setattr("mlchain.data.readers.tokens.BLOCK", request.param)

@@ -139,3 +139,12 @@ def test_any_values_come_back(tmp_path_factory, cells, rows):
     path.write_text("\n".join(lines), encoding="utf-8")
     numbers, strings, _ = map(list, zip(*rows, strict=True))
     assert cells(read_dataset(path, -1).features) == {"x": numbers, "s": strings}
+
+
+def test_a_long_file_keeps_its_rows_and_lines(read, any_block_size):
+    rows = "".join(f"{i},low,0,1\n" if i < 90 else f"{{0 {i}}},{{2}}\n" for i in range(200))
+    data = read("a.arff", HEADER + rows)
+    assert data.features.values.toarray()[:, 0].tolist() == list(range(200))
+    assert data.weights.tolist() == [1] * 90 + [2] * 110
+    with pytest.raises(InputError, match="line 207"):
+        read("a.arff", HEADER + rows + "1,2")

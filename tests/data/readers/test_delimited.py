@@ -106,6 +106,7 @@ def test_a_refusal_names_the_place_and_the_cause(read, text, cause):
         ("x,y\nYes,0\nyes,1\nNO,1\n", {}, ["yes", "yes", "NO"]),
         ("x,z,y\n12,1,0\n", {"text": ["x"], "ignore": "z"}, ["12"]),
         ("x  y\n 1 0\n", {"delimiter": "space"}, [1]),
+        ("x,unused,y\n12,,0\n", {}, [12]),
         ("x,y\nЖизнь,0\n".encode("cp1251"), {"encoding": "cp1251"}, ["Жизнь"]),
     ],
 )

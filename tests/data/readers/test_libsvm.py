@@ -6,6 +6,8 @@ from mlchain.data.table import Column
 from mlchain.data.targets import binary
 from mlchain.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("any_block_size")
+
 
 def matrices(data):
     return data.features.values.toarray().tolist(), binary(data.targets).tolist()
