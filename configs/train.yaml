@@ -5,7 +5,7 @@ defaults:
   - data: digits
   - encoder: linear
   - loss: logistic
-  - decoder: joint_mode
+  - decoder: auto
   - model: pcc # after loss and decoder, so that a model can choose its own
   - trainer: default
   - logger: null

@@ -24,10 +24,14 @@ class Part:
 
 
 class Model(nn.Module):
-    """From prepared features `[B, D]`, dense or sparse, to a distribution."""
+    """From prepared features `[B, D]`, dense or sparse, to a distribution.
 
-    def __init__(self, in_features: int, encoder: Part, head: Part) -> None:
+    A model that is not `calibrated` answers as a scorer.
+    """
+
+    def __init__(self, in_features: int, encoder: Part, head: Part, calibrated: bool) -> None:
         super().__init__()
+        self.calibrated = calibrated
         self.parts = {"encoder": encoder, "head": head}
         settings = {"in_features": in_features, **encoder.arguments}
         self.encoder = construct(find(encoders, encoder.type), settings, "encoder.")
@@ -35,19 +39,22 @@ class Model(nn.Module):
         self.head: heads.Head = construct(find(heads, head.type), settings, "model.")
 
     @classmethod
-    def prepare(cls, x: Features, y: Tensor, encoder: Part, head: Part) -> "Model":
+    def prepare(
+        cls, x: Features, y: Tensor, encoder: Part, head: Part, calibrated: bool
+    ) -> "Model":
         """A model for these training rows, with everything done but gradient descent."""
         arguments = construct(
             lambda **options: find(heads, head.type).prepare(x, y, **options),
             head.arguments,
             "model.",
         )
-        model = cls(x.shape[1], encoder, Part(head.type, arguments))
+        model = cls(x.shape[1], encoder, Part(head.type, arguments), calibrated)
         model.head.initialise(y)
         return model
 
     def forward(self, x: Features) -> Distribution:
-        return self.head(self.encoder(x))
+        dist = self.head(self.encoder(x))
+        return dist if self.calibrated else dist.scorer()
 
     @property
     def width(self) -> int:

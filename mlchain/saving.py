@@ -100,6 +100,7 @@ def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "format": FORMAT,
         "decoder": predictor.decoder,
         "chosen": predictor.chosen,
+        "calibrated": predictor.model.calibrated,
         "task": {"name": predictor.task.name, **asdict(predictor.task)},  # type: ignore[call-overload]
     }
     for role, part in predictor.model.parts.items():
@@ -124,7 +125,7 @@ def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predict
     preprocessor = Preprocessor.from_state(description["preprocessing"], arrays)
     encoder, head = (Part.of(description[role] | under(role)) for role in ("encoder", "head"))
     with torch.random.fork_rng(devices=[]):
-        model = Model(preprocessor.num_outputs, encoder, head)
+        model = Model(preprocessor.num_outputs, encoder, head, description["calibrated"])
     model.load_state_dict(under("model"))
     task = TASKS[description["task"].pop("name")](**description["task"])
     schema = Schema.from_json(description["schema"])

@@ -1,6 +1,1 @@
-# @package _global_
-defaults:
-  - override /decoder: marginal_mode
-
-model:
-  type: BinaryRelevance
+type: BinaryRelevance

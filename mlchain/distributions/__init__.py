@@ -8,6 +8,7 @@ from mlchain.distributions.mixture import Mixture
 from mlchain.distributions.outcomes import Sampling
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.probabilistic import Probabilistic
+from mlchain.distributions.scores import Scores
 from mlchain.distributions.tree import HiddenLayer
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "Powerset",
     "Probabilistic",
     "Sampling",
+    "Scores",
 ]

@@ -62,6 +62,10 @@ class Distribution:
         """The label set with the highest probability or score, `[B, L]`."""
         raise NotImplementedError
 
+    def scorer(self) -> "Distribution":
+        """What remains true of this model if a loss has trained it for its decisions alone."""
+        return self
+
     def by_rows(self, query: Callable[..., Answer], cost: int, *aligned: Tensor) -> Answer:
         """`query(self, *aligned)` in chunks of rows, where a row needs `cost` numbers of memory."""
         step = max(1, chunk_size(self.device) // cost)

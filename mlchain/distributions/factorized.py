@@ -17,6 +17,7 @@ from mlchain.distributions.outcomes import (
     SizeMarginals,
     TopSets,
 )
+from mlchain.distributions.scores import Scores
 from mlchain.distributions.walk import bernoulli_log_prob
 
 
@@ -32,6 +33,13 @@ class Factorized(Joint):
     def __init__(self, logits: Tensor) -> None:
         self.logits = as_rows(logits, "logits")
         self.num_labels = logits.shape[1]
+
+    @property
+    def scores(self) -> Tensor:
+        return self.logits
+
+    def scorer(self) -> Scores:
+        return Scores(self.logits)
 
     def label_log_probs(self, y: Tensor) -> Tensor:
         """The terms `[..., B, L]` of log P(y), with 0 for an unobserved label."""

@@ -12,10 +12,12 @@ class Loss(nn.Module):
     """`loss(dist, y)` is the mean over rows, their sum, or with `reduction="none"` `[B]`.
 
     `needs` is the query that it asks. A loss that is not `smooth` cannot be fitted by L-BFGS.
+    One that is not `calibrated` trains a scorer, and the trained model gives no probabilities.
     """
 
     needs: ClassVar[str]
     smooth: bool = True
+    calibrated: bool = True
 
     def __init__(self, reduction: Literal["mean", "sum", "none"] = "mean") -> None:
         super().__init__()

@@ -26,7 +26,9 @@ def _option(group: str, name: str) -> tuple[dict[str, Any], dict[str, str]]:
     known = [path.stem for path in CONFIGS.glob(f"{group}/*.yaml")]
     if name not in known:
         raise unknown(group, name, known)
-    config, settings, selected = _plain(f"{group}/{name}"), {}, {}
+    config = _plain(f"{group}/{name}")
+    settings: dict[str, Any] = {}
+    selected: dict[str, str] = {}
     for entry in config.pop("defaults", []):
         if isinstance(entry, dict):
             selected |= {key.removeprefix("override /"): value for key, value in entry.items()}

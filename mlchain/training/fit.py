@@ -24,6 +24,7 @@ from mlchain.training.recipe import Recipe
 from mlchain.training.selection import Trial, search_option, search_penalty
 from mlchain.training.stages import Stages
 
+AUTO_DECODERS = ("joint_mode", "f_measure", "argmax")
 MIN_VALIDATION_ROWS = 4
 MAX_LBFGS_WEIGHTS = 2**24  # it keeps 25 copies of them
 
@@ -52,10 +53,10 @@ def fit(
     with torch.random.fork_rng(
         devices=range(torch.cuda.device_count() * torch.cuda.is_initialized())
     ):
-        model, chosen = _Training(recipe, stages).run(rows)
+        model, decoder, chosen = _Training(recipe, stages).run(rows)
     features = dataset.features
     schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
-    return Predictor(schema, preprocessor, task, model, recipe.decoder, chosen)
+    return Predictor(schema, preprocessor, task, model, decoder, chosen)
 
 
 class _Training:
@@ -65,11 +66,11 @@ class _Training:
         arguments = recipe.model.arguments
         self.candidates = {k: v for k, v in candidates.items() if arguments.get(k) == "auto"}
 
-    def run(self, rows: Rows) -> tuple[Model, dict[str, Any]]:
+    def run(self, rows: Rows) -> tuple[Model, dict[str, Any], dict[str, Any]]:
         recipe = self.recipe
         options = {name: values[0] for name, values in self.candidates.items()}
         model = self._prepare(rows, options)
-        self._check_combination(model, rows)
+        decoder = self._check_combination(model, rows)
         l2 = recipe.l2 if recipe.l2 is not None else 1.0
         penalty = Penalty(l2, l2 if recipe.label_l2 is None else recipe.label_l2)
         settled = not _trainable(model) or (recipe.l2 is not None and self._full_batch(model))
@@ -87,7 +88,7 @@ class _Training:
         if _trainable(model):
             self.stages.say(f"Fitting all {len(rows):,} rows with {_listed(chosen)}")
             self._descend(model, rows, None, penalty, epochs)
-        return model, chosen
+        return model, decoder, chosen
 
     def _select(self, rows: Rows, penalty: Penalty, options: dict[str, Any]) -> Trial:
         recipe = self.recipe
@@ -121,16 +122,22 @@ class _Training:
     def _prepare(self, rows: Rows, options: dict[str, Any]) -> Model:
         torch.manual_seed(self.recipe.seed)
         head = Part(self.recipe.model.type, self.recipe.model.arguments | options)
-        return Model.prepare(to_features(rows.x), rows.y, self.recipe.encoder, head)
+        return Model.prepare(
+            to_features(rows.x), rows.y, self.recipe.encoder, head, self.loss.calibrated
+        )
 
     @torch.no_grad()
-    def _check_combination(self, model: Model, rows: Rows) -> None:
-        x = to_features(rows.x[:2])
-        model.eval()(x).require(
-            decoders.named(**self.recipe.decoder).needs, f"decoder={self.recipe.decoder['name']}"
-        )
+    def _check_combination(self, model: Model, rows: Rows) -> dict[str, Any]:
+        """Refuse a model, loss and decoder that do not fit together, and settle the decoder."""
+        x, decoder = to_features(rows.x[:2]), self.recipe.decoder
         if _trainable(model):
             self.loss(model.train()(x), rows.y[:2])
+        dist = model.eval()(x)
+        if decoder["name"] == "auto":
+            suitable = [d for d in AUTO_DECODERS if hasattr(dist, decoders.BY_NAME[d].needs)]
+            decoder = decoder | {"name": suitable[0]}
+        dist.require(decoders.named(**decoder).needs, f"decoder={decoder['name']}")
+        return decoder
 
     def _full_batch(self, model: Model) -> bool:
         if self.recipe.optimizer.name != "auto":
