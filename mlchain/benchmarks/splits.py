@@ -26,7 +26,7 @@ def imbalance(y: np.ndarray, folds: np.ndarray) -> float:
 
 def is_balanced(y: np.ndarray, ours: np.ndarray, theirs: np.ndarray | None) -> bool:
     rival = np.arange(len(y)) % FOLDS if theirs is None else theirs
-    return imbalance(y, ours) <= imbalance(y, rival) + 0.1 / len(y)
+    return imbalance(y, ours) <= imbalance(y, rival) + 1e-12
 
 
 def jobs(setup: Setup) -> Iterator[Job]:

@@ -36,28 +36,42 @@ class Dealer:
             self._place(np.unique(self.counts[:, self.totals == 1].nonzero()[0]), 0)
         if self.grouped:
             self._place_large_groups()
-        by_label = self.counts.tocsc()
+        by_label, likeness = self.counts.tocsc(), self._likeness()
         for label in np.argsort(self.totals, kind="stable"):
             span = slice(*by_label.indptr[label : label + 2])
             free = self.parts[by_label.indices[span]] < 0
             units, weights = by_label.indices[span][free], by_label.data[span][free].astype(int)
-            if len(units):
-                slots = self._slots(label, weights.sum())
-                self._place(units, slots[weights.cumsum() - (weights + 1) // 2])
+            if not len(units):
+                continue
+            slots = self._slots(label, weights.sum())
+            if self.grouped:
+                self._place(units, np.sort(slots)[weights.cumsum() - (weights + 1) // 2])
+            else:  # similar rows go to different parts, which balances their other labels too
+                self._place(units[np.argsort(likeness[units], kind="stable")], slots)
         if self.keep_one:
             self._keep_every_label(by_label)
         self._even_sizes()
         for turn in range(min(3 * len(self.shares), 30)):
             self._swap(turn % len(self.shares))
 
+    def _likeness(self) -> np.ndarray:
+        """A key that sorts rows by their commonest labels."""
+        commonest = np.argsort(-self.totals[:-1], kind="stable")[:16]
+        bits = np.zeros(len(self.totals))
+        bits[commonest] = 2.0 ** -np.arange(len(commonest))
+        return self.counts @ bits
+
     def _slots(self, label: int, count: int) -> np.ndarray:
-        """A part for each of `count` positives of a label: those that lack it most."""
+        """The parts that lack `count` positives of a label most, evenly interleaved."""
         size_need = self.need[:, -1]
         behind = size_need - self.shares * size_need.sum()
         # Rounding favours the parts that are behind in rows.
         need = self.need[:, label] + 0.49 * behind / (1 + np.abs(behind))
         need += 1e-6 * self.random.random(len(need))
-        return np.repeat(np.arange(len(need)), _apportion(need, count))
+        quotas = _apportion(need, count)
+        slots = np.repeat(np.arange(len(need)), quotas)
+        turn = np.arange(count) - (quotas.cumsum() - quotas)[slots]
+        return slots[np.argsort((turn + self.random.random(count)) / quotas[slots])]
 
     def _place(self, units: np.ndarray, parts: np.ndarray | int) -> None:
         starts, ends = self.counts.indptr[units], self.counts.indptr[units + 1]

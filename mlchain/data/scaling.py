@@ -137,8 +137,9 @@ def _nonzero_cells(values: Matrix) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         block = values[start : start + step]
         cells = stored(block).ravel()
         places = np.flatnonzero(cells != 0)
-        dense = isinstance(block, np.ndarray)
-        columns = places % block.shape[1] if dense else block.indices[places].astype(np.intp)
+        columns = (
+            places % block.shape[1] if isinstance(block, np.ndarray) else block.indices[places]
+        )
         yield columns, cells[places].astype(np.float64)
 
 

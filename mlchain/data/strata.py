@@ -9,7 +9,7 @@ from mlchain.data.alignment import column_values
 from mlchain.data.arrays import as_table
 from mlchain.data.scaling import with_stored, without_duplicates
 from mlchain.data.spellings import factorize, spell
-from mlchain.data.table import Column, Table
+from mlchain.data.table import Column, Matrix, Table
 
 MAX_BINS = 10
 
@@ -21,11 +21,10 @@ def strata(y: Any) -> csr_array:
         if y.dtype.kind in "OSU":  # class names
             names, codes = factorize(list(map(spell, y[:, 0])))
             y = Table(codes[:, None], (Column("y", "category", tuple(names)),))
-    if isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind in "biuf":
+    if type(y) is np.ndarray and y.ndim == 2 and y.dtype.kind in "biu":
         y = _sparse(y)  # before it is widened to floats
     table = as_table(y)
-    values = table.values
-    values = without_duplicates(_sparse(values) if isinstance(values, np.ndarray) else values)
+    values: csr_array = without_duplicates(_sparse(table.values))
     positive = values.data == 1
     other = ~(positive | (values.data == 0) | np.isnan(values.data))
     labels = csr_array(with_stored(values, positive), dtype=np.float32, copy=True)
@@ -41,13 +40,15 @@ def strata(y: Any) -> csr_array:
     return csr_array(hstack([labels[:, ~graded].tocsc(), *blocks]), dtype=np.float32)
 
 
-def _sparse(values: np.ndarray) -> csr_array:
+def _sparse(values: Matrix) -> csr_array:
     """Several times quicker than SciPy's own conversion."""
+    if not isinstance(values, np.ndarray):
+        return values
     places, width = np.flatnonzero(values != 0), values.shape[1]
     index = np.int32 if values.size < 2**31 else np.int64
     starts = np.searchsorted(places, np.arange(len(values) + 1) * width).astype(index)
     cells = values.ravel()[places].astype(np.result_type(values, np.float32))
-    return csr_array((cells, places.astype(index) % index(width), starts), shape=values.shape)
+    return csr_array((cells, (places % width).astype(index), starts), shape=values.shape)
 
 
 def _classes(cells: np.ndarray, categorical: bool) -> csc_array:
