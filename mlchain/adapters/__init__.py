@@ -1,0 +1,1 @@
+"""Other libraries behind the same queries. The core imports them only when they are used."""
