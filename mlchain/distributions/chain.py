@@ -156,6 +156,6 @@ class Chain(Joint):
         return self._search(k, budget, 0.0)
 
     def epsilon_search(self, epsilon: float, budget: int | None = None) -> Tensor:
-        # At most 1 / epsilon prefixes live at a time, each making at most a node a label.
-        enough = math.ceil(min(8 * (self.num_labels + 1) / epsilon, 2**16)) if epsilon else None
+        # There are at most 1 / epsilon nodes: their prefixes exclude one another.
+        enough = math.ceil(min(8 / epsilon, 2**14)) if epsilon else None
         return self._search(1, budget or enough, epsilon).labels[:, 0]

@@ -1,12 +1,17 @@
 """Branch and bound for the likeliest label sets of a chain.
 
-A node is a label set up to its last positive label, and its children choose the next positive.
-One cumulative sum scores all of them and the node's own completion by zeros, and the tree is only
-as deep as a label set is large. A prefix is at least as likely as anything below it, so a child
-that does not beat the best complete set is dropped. All rows share one flat frontier.
+A node fixes the first labels and completes them greedily. Its children each turn against one of
+those greedy choices, so every label set is one node, and every node offers a good answer. One
+cumulative sum gives the probability of all the children's prefixes. Nothing below a prefix is
+likelier than it, so a child that does not beat the best set so far is dropped.
+
+All rows share one flat frontier. Tensors here are `[L, nodes]`, the layout that `walk` works in.
 """
 
 import math
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -16,111 +21,102 @@ from torch.nn import functional
 from mlchain.distributions.base import chunk_size
 from mlchain.distributions.outcomes import TopSets
 from mlchain.distributions.tree import Tree
-from mlchain.distributions.walk import beam
+from mlchain.distributions.walk import beam, walk
 
-# A positive label takes this from its own logit and all earlier ones. That rules them out of the
-# node's choices, and the multiples left behind spell the node's labels.
-_PASSED = 2.0**80
-_LARGEST_LOGIT = 2.0**40
-_WORK_PER_ROW = 2**20
-_LEVELS_PER_BUDGET = 8
+_FIXED = 1e30  # a threshold that no finite logit crosses
+_LEVELS_PER_BUDGET = 4
 
 
 def default_budget(num_labels: int) -> int:
-    """Nodes a row: all there are up to 16 labels, and then the same work for any number."""
-    return max(256, _WORK_PER_ROW // num_labels)
+    """Nodes a row: all there are up to 17 labels, and then about the same work for any number."""
+    return max(128, 2**26 // num_labels**2)
 
 
 class _Children(NamedTuple):
-    """Nodes whose state is yet to be computed, sorted by row."""
+    """Nodes yet to be completed: each is a parent with one label turned."""
 
     row: Tensor
     log_prob: Tensor
     parent: Tensor
     label: Tensor
 
-    def take(self, positions: Tensor | slice) -> "_Children":
-        return _Children(*(field[positions] for field in self))
+    def take(self, positions: Tensor) -> "_Children":
+        return _Children(*(field.index_select(0, positions) for field in self))
 
 
 class _Search:
     def __init__(self, tree: Tree, k: int, budget: int, epsilon: float) -> None:
-        self.tree, self.k, self.epsilon = tree, k, epsilon
-        count = tree.num_labels
-        self.steps = tree.steps.clone()
-        self.steps[:, :count] -= _PASSED * torch.ones_like(self.steps[:, :count]).tril()
-        labels, self.log_prob = beam(tree, k)
-        self.labels = labels.contiguous()
-        self.threshold = self.log_prob.amin(1)
-        self.best_dropped = torch.full_like(self.threshold, -torch.inf)
-        self.limited = budget < 2**count
-        self.remaining = torch.full_like(self.threshold, budget - 1, dtype=torch.long)
+        self.tree, self.k = tree, k
+        self.start = tree.start.T.contiguous()
+        self.labels = self.start.new_zeros(tree.num_labels, len(tree) * k)
+        self.log_prob = self.start.new_full((len(tree), k), -torch.inf)
+        self.best_dropped = self.start.new_full((len(tree),), -torch.inf)
+        self.floor = torch.full_like(
+            self.best_dropped, math.log(epsilon) if epsilon else -_FIXED / 2
+        )
+        if k > 1:  # a beam shows cheaply how likely the k-th best set is at least
+            self.floor.clamp_(min=beam(tree, k)[1][:, -1] * 1.0001 - 0.0001)
+        self.limited = budget < 2**tree.num_labels
+        self.remaining = torch.full_like(self.best_dropped, budget - 1, dtype=torch.long)
+
+    @property
+    def kth_best(self) -> Tensor:
+        return self.log_prob[:, 0] if self.k == 1 else self.log_prob.amin(1)
+
+    @cached_property
+    def turns(self) -> Tensor:
+        """Column j keeps the labels before j, turns label j, and leaves the rest free."""
+        count = self.tree.num_labels
+        return self.start.new_full((count, count), _FIXED).triu_(1).fill_diagonal_(-_FIXED)
 
     def run(self) -> TopSets:
-        state = self.tree.start.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-        rows = torch.arange(len(state), device=state.device)
-        pending = self._expand(state, rows, torch.zeros_like(self.threshold))
+        rows = torch.arange(len(self.tree), device=self.start.device)
+        pending = self._expand(rows, self.start, self.start.new_zeros(self.tree.num_labels, 1))
         while pending:
-            parents, nodes = pending.pop()
-            state = parents.index_select(0, nodes.parent)
-            state += self.steps.index_select(0, nodes.label)
-            pending += self._expand(state, nodes.row, nodes.log_prob)
-        gap = (self.best_dropped - self.threshold).where(self.best_dropped > self.threshold, 0)
+            signs, nodes = pending.pop()
+            thresholds = _columns(signs, nodes.parent).mul_(_columns(self.turns, nodes.label))
+            pending += self._expand(nodes.row, _columns(self.start, nodes.row), thresholds)
+        gap = (self.best_dropped - self.kth_best).where(self.best_dropped > self.kth_best, 0)
+        labels = self.labels.T.unflatten(0, self.log_prob.shape)
         if self.k == 1:
-            return TopSets(self.labels, self.log_prob, gap)
+            return TopSets(labels, self.log_prob, gap)
         log_prob, order = self.log_prob.sort(descending=True, stable=True)
-        return TopSets(self.labels.take_along_dim(order[..., None], 1), log_prob, gap)
+        return TopSets(labels.take_along_dim(order[..., None], 1), log_prob, gap)
 
-    def _expand(self, state: Tensor, row: Tensor, prefix: Tensor) -> list[tuple[Tensor, _Children]]:
-        """Record the nodes' completions, and return their promising children in pieces."""
-        logits = self.tree.logits_at(state)
-        zero_cost = functional.softplus(logits)
-        scores = logits - zero_cost
-        zero_cost = zero_cost.cumsum_(1)
-        complete = prefix - zero_cost[:, -1]
-        if self.epsilon:
-            self._cut_unlikely(logits, prefix, zero_cost, scores, complete)
-        # Each child pays for the zeros before it: a shift by one, done on the flat memory.
-        zero_cost[:, -1] = 0
-        scores.view(-1)[1:] -= zero_cost.view(-1)[:-1]
-        self._record(state, row, complete)
+    def _expand(
+        self, row: Tensor, start: Tensor, thresholds: Tensor
+    ) -> list[tuple[Tensor, _Children]]:
+        """Complete and record some nodes, and return their promising children in pieces."""
+        found = walk(replace(self.tree, start=start.T), thresholds.T[:, None])
+        y, logits = (part[:, 0].T for part in found)
+        signs = torch.rsub(y, 1, alpha=2)
+        against = logits.mul_(signs)  # the log-odds of turning each label
+        cost = _running_sum(functional.softplus(against))
+        if start is self.start:
+            self.labels[:, :: self.k], self.log_prob[:, 0] = y, -cost[-1]
+        else:
+            self._record(row, -cost[-1], y)
 
-        needed = (self.threshold.index_select(0, row) - prefix).clamp_(min=-_PASSED / 2)
-        parent, label = (scores > needed[:, None]).nonzero().unbind(1)
-        log_prob = scores.view(-1).index_select(0, label.add(parent, alpha=scores.shape[1]))
-        log_prob += prefix.index_select(0, parent)
-        children = _Children(row.index_select(0, parent), log_prob, parent, label)
+        prefixes = against.sub_(cost).addcmul_(thresholds, signs, value=-1)
+        needed = self.kth_best.maximum(self.floor).index_select(0, row)
+        promising = torch.gt(prefixes, needed, out=cost).bool()
+        label, parent = promising.nonzero().unbind(1)
+        children = _Children(row.index_select(0, parent), prefixes[label, parent], parent, label)
         if self.limited:
             children = self._affordable(children)
-        return [(state, piece) for piece in _pieces(children, state.shape[1])]
+        return [(signs, piece) for piece in _pieces(children, len(start))]
 
-    def _cut_unlikely(
-        self, logits: Tensor, prefix: Tensor, zero_cost: Tensor, scores: Tensor, complete: Tensor
-    ) -> None:
-        """Rule out every turn against the likelier label that leaves a prefix at most epsilon."""
-        limit = (prefix - math.log(self.epsilon))[:, None]
-        blocked = ((logits > 0) & (zero_cost >= limit)).cummax(1).values
-        complete.masked_fill_(blocked[:, -1], -torch.inf)
-        scores.masked_fill_((logits <= 0) & (zero_cost - logits >= limit), -torch.inf)
-        scores[:, 1:].masked_fill_(blocked[:, :-1], -torch.inf)
-
-    def _record(self, state: Tensor, row: Tensor, complete: Tensor) -> None:
+    def _record(self, row: Tensor, log_prob: Tensor, y: Tensor) -> None:
         """Let each row's best new sets replace its worst kept ones, one a round."""
-        while len(better := (complete > self.threshold.index_select(0, row)).nonzero()[:, 0]):
-            nodes = better[_first_maxima(row[better], complete[better], len(self.threshold))]
-            passed = (state.index_select(0, nodes)[:, : self.tree.num_labels] / _PASSED).round_()
-            labels = functional.pad(passed[:, 1:], (0, 1)) - passed + 0.0
-            rows, log_prob = row[nodes], complete[nodes]
-            if self.k == 1:
-                self.labels[:, 0].index_copy_(0, rows, labels)
-                self.log_prob[rows, 0] = self.threshold[rows] = log_prob
+        for _ in range(self.k):
+            better = (log_prob > self.kth_best.index_select(0, row)).nonzero()[:, 0]
+            if not len(better):
                 return
-            new = (self.labels[rows] != labels[:, None]).any(-1).all(-1)
-            rows, slots = rows[new], self.log_prob[rows[new]].argmin(1)
-            self.labels[rows, slots], self.log_prob[rows, slots] = labels[new], log_prob[new]
-            self.threshold[rows] = self.log_prob[rows].amin(1)
-            complete[nodes] = -torch.inf
-            state, row, complete = state[better], row[better], complete[better]
+            nodes, rows = _row_maxima(better, row, log_prob, len(self.tree))
+            slots = rows if self.k == 1 else rows * self.k + self.log_prob[rows].argmin(1)
+            self.labels.scatter_(1, slots.expand(len(y), -1), _columns(y, nodes))
+            self.log_prob.view(-1).index_copy_(0, slots, log_prob.index_select(0, nodes))
+            log_prob.index_fill_(0, nodes, -torch.inf)
 
     def _affordable(self, children: _Children) -> _Children:
         """The best children within each row's share of its budget; the rest bound the gap."""
@@ -138,25 +134,40 @@ class _Search:
         return children.take(kept.nonzero()[:, 0])
 
 
-def _first_maxima(row: Tensor, values: Tensor, num_rows: int) -> Tensor:
-    """For each row that occurs, the first position of its largest value."""
+def _columns(matrix: Tensor, positions: Tensor) -> Tensor:
+    return matrix.gather(1, positions.expand(len(matrix), -1))
+
+
+def _running_sum(matrix: Tensor) -> Tensor:
+    if matrix.device.type != "cpu" or matrix.shape[1] < 1024:
+        return matrix.cumsum_(0)
+    for above, below in pairwise(matrix):  # on a CPU, `cumsum` is slow down columns
+        below += above
+    return matrix
+
+
+def _row_maxima(nodes: Tensor, row: Tensor, values: Tensor, num_rows: int) -> tuple[Tensor, Tensor]:
+    """Among `nodes`, the last with its row's largest value, for each row that has one."""
+    row, values = row.index_select(0, nodes), values.index_select(0, nodes)
     largest = values.new_full((num_rows,), -torch.inf).scatter_reduce_(0, row, values, "amax")
-    positions = (values == largest[row]).nonzero()[:, 0]
-    rows = row[positions]
-    return positions[rows.diff(prepend=rows[:1] - 1) != 0]
+    nodes = (nodes + 1) * (values == largest.index_select(0, row))
+    last = nodes.new_zeros(num_rows).scatter_reduce_(0, row, nodes, "amax")
+    rows = last.nonzero()[:, 0]
+    return last.index_select(0, rows) - 1, rows
 
 
 def _pieces(children: _Children, width: int) -> list[_Children]:
     """Split between rows, so that memory is bounded and a row's search ignores its batch."""
-    step = max(1, chunk_size(children.row.device) // width)
-    if len(children.row) <= step:
-        return [children] if len(children.row) else []
-    starts = torch.searchsorted(children.row, children.row[::step].unique()).tolist()
-    ends = [*starts[1:], len(children.row)]
-    return [children.take(slice(*span)) for span in zip(starts, ends, strict=True)]
+    count = -(-len(children.row) * width // chunk_size(children.row.device))
+    if count <= 1:
+        return [children] * count
+    ends = torch.bincount(children.row).cumsum(0)
+    piece = ((ends - 1) * count // len(children.row)).index_select(0, children.row)
+    parts = ((piece == number).nonzero()[:, 0] for number in range(count))
+    return [children.take(part) for part in parts if len(part)]
 
 
 @torch.no_grad()
 def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopSets:
-    """The `k` likeliest sets, never worse than a beam of width `k`, in `budget` nodes a row."""
+    """The `k` likeliest sets in `budget` nodes a row, turning only to prefixes above `epsilon`."""
     return _Search(tree, k, budget or k * default_budget(tree.num_labels), epsilon).run()

@@ -7,6 +7,8 @@ from torch.nn import functional
 from mlchain.distributions.tree import Tree
 from mlchain.precision import product
 
+_FEW_CELLS = 2**14
+
 
 def bernoulli_log_prob(logits: Tensor, y: Tensor | float) -> Tensor:
     # Not `logsigmoid`, which is wrong after ONNX export.
@@ -21,6 +23,8 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     Returns the labels and the logits that they were chosen under, both `[B, S, L]`.
     """
     count, rows, paths = tree.num_labels, len(tree), thresholds.shape[1]
+    if rows * paths * count * (1 + tree.num_hidden // 4) <= _FEW_CELLS:
+        return _settle(tree, thresholds.transpose(0, 1))
     # Labels come first, so that each step works on contiguous memory.
     state = (
         tree.start.T[..., None].expand(-1, -1, paths).clone(memory_format=torch.contiguous_format)
@@ -44,6 +48,19 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
         logits[right].addmm_(moves[right, left], y[left])
     shape = (count, rows, paths)
     return y.view(shape).permute(1, 2, 0), logits.view(shape).permute(1, 2, 0)
+
+
+def _settle(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
+    """`walk` for a few paths, where a step a label would be all overhead.
+
+    Decide all labels at once, again and again. Each round makes at least one more of them final.
+    """
+    y = (tree.start[:, : tree.num_labels] > thresholds).to(thresholds.dtype)
+    while True:
+        logits = tree.logits_along(y)
+        earlier, y = y, (logits > thresholds).to(y.dtype)
+        if torch.equal(y, earlier):
+            return y.transpose(0, 1), logits.transpose(0, 1)
 
 
 @torch.no_grad()
