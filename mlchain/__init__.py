@@ -7,6 +7,8 @@ from typing import Any
 _MODULES = ("data", "decoders", "distributions", "encoders", "heads", "losses", "metrics")
 _HOMES = {
     "InputError": "errors",
+    "MultiLabelClassifier": "estimators",
+    "MultiTargetRegressor": "estimators",
     "Predictor": "predictor",
     "load": "saving",
     "save": "saving",

@@ -47,6 +47,14 @@ class SparseRows:
 Features = Tensor | SparseRows
 
 
+def dense(x: Features) -> Tensor:
+    """One batch as an ordinary tensor, for layers that take nothing else."""
+    if isinstance(x, Tensor):
+        return x.to_dense()
+    rows = torch.repeat_interleave(x.offsets.diff(), output_size=len(x.values))
+    return x.values.new_zeros(x.shape).index_put_((rows, x.columns), x.values, accumulate=True)
+
+
 class _SparseProduct(torch.autograd.Function):
     """`rows @ weight`. The stock gradient of `embedding_bag` sorts the columns on every call."""
 

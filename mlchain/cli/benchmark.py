@@ -13,7 +13,7 @@ from mlchain import benchmarks
 from mlchain.atomic import staged
 from mlchain.benchmarks.harness import measure
 from mlchain.benchmarks.setup import Setup
-from mlchain.cli.devices import find_device
+from mlchain.devices import find_device
 from mlchain.errors import check_count
 from mlchain.registry import unknown
 

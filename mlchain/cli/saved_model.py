@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mlchain import decoders
-from mlchain.cli.devices import find_device
 from mlchain.data.files import read_dataset
 from mlchain.data.table import Dataset
+from mlchain.devices import find_device
 from mlchain.errors import InputError
 from mlchain.predictor import Predictor
 from mlchain.saving import load

@@ -12,9 +12,9 @@ from omegaconf import OmegaConf
 from mlchain import heads
 from mlchain.atomic import staged
 from mlchain.cli.datasets import load_data
-from mlchain.cli.devices import find_device
 from mlchain.cli.results import print_scores, write_scores
 from mlchain.cli.run_folder import checkpoints_in
+from mlchain.devices import find_device
 from mlchain.evaluation import evaluate
 from mlchain.registry import find
 from mlchain.saving import check_destination, save

@@ -1,9 +1,11 @@
 """Modules that turn features into the input of a head. Each has `out_features`."""
 
+from mlchain.encoders.custom import Custom
 from mlchain.encoders.identity import Identity
 from mlchain.encoders.mlp import MLP
 
 __all__ = [
     "MLP",
+    "Custom",
     "Identity",
 ]

@@ -96,7 +96,10 @@ class TrainingModule(LightningModule):
     def on_train_epoch_start(self) -> None:
         # Dropout then repeats itself in a resumed run.
         seeds = SeedSequence([self.recipe.seed, int(self.record["epochs"])])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        seed = (
+            torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed
+        )
+        seed(int(seeds.generate_state(1)[0]))
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if self.automatic_optimization:

@@ -1,0 +1,142 @@
+"""From prepared rows to a model: select on a validation part, then fit on all rows."""
+
+import copy
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from mlchain import decoders, heads
+from mlchain.data.splits import stratified_split
+from mlchain.data.tensors import to_features
+from mlchain.errors import InputError
+from mlchain.model import Model, Part
+from mlchain.registry import find
+from mlchain.training.datamodule import DataModule, Rows
+from mlchain.training.module import Penalty, TrainingModule
+from mlchain.training.recipe import Recipe
+from mlchain.training.selection import Trial, search_option, search_penalty
+from mlchain.training.stages import Stages
+
+AUTO_DECODERS = ("joint_mode", "f_measure", "argmax")
+MIN_VALIDATION_ROWS = 4
+MAX_LBFGS_WEIGHTS = 2**24  # it keeps 25 copies of them
+
+
+class Procedure:
+    def __init__(self, recipe: Recipe, stages: Stages) -> None:
+        self.recipe, self.stages, self.loss = recipe, stages, recipe.make_loss()
+        candidates = find(heads, recipe.model.type).candidates
+        arguments = recipe.model.arguments
+        self.candidates = {k: v for k, v in candidates.items() if arguments.get(k) == "auto"}
+
+    def run(self, rows: Rows) -> tuple[Model, dict[str, Any], dict[str, Any]]:
+        recipe = self.recipe
+        options = {name: values[0] for name, values in self.candidates.items()}
+        model = self._prepare(rows, options)
+        decoder = self._check_combination(model, rows)
+        l2 = recipe.l2 if recipe.l2 is not None else 1.0
+        penalty = Penalty(l2, l2 if recipe.label_l2 is None else recipe.label_l2)
+        settled = not _trainable(model) or (recipe.l2 is not None and self._full_batch(model))
+        too_few = len(rows) * recipe.validation_fraction < MIN_VALIDATION_ROWS
+        epochs = None
+        if not too_few and (self.candidates or not settled):
+            best = self._select(rows, penalty, options)
+            model = model if best.options == options else self._prepare(rows, best.options)
+            penalty, options = best.penalty, best.options
+            if not self._full_batch(model):
+                epochs = best.epochs
+            elif _same_arguments(model, best.model):
+                model.load_state_dict(best.model.state_dict())
+        chosen = (asdict(penalty) if _trainable(model) else {}) | options
+        if _trainable(model):
+            self.stages.say(f"Fitting all {len(rows):,} rows with {_listed(chosen)}")
+            self._descend(model, rows, None, penalty, epochs)
+        return model, decoder, chosen
+
+    def _select(self, rows: Rows, penalty: Penalty, options: dict[str, Any]) -> Trial:
+        recipe = self.recipe
+        parts = stratified_split(rows.y.numpy(), recipe.validation_fraction, recipe.seed)
+        training, validation = map(rows.take, parts)
+
+        def attempt(penalty: Penalty, options: dict[str, Any], earlier: Trial | None) -> Trial:
+            if earlier is not None and self._full_batch(earlier.model):
+                model = copy.deepcopy(earlier.model)
+            else:
+                model = self._prepare(training, options)
+            record = self._descend(model, training, validation, penalty)
+            tried = (asdict(penalty) if _trainable(model) else {}) | options
+            self.stages.say(f"  {_listed(tried)}: validation loss {record['best_loss']:.4f}")
+            return Trial(penalty, options, model, record["best_loss"], int(record["best_epoch"]))
+
+        self.stages.say(f"Choosing settings on {len(validation):,} of {len(rows):,} training rows")
+        best = attempt(penalty, options, None)
+        full_batch = self._full_batch(best.model)
+        if recipe.l2 is None and _trainable(best.model):
+            best = search_penalty(attempt, best, "l2", 10**0.5 if full_batch else 10)
+            links_labels = any(".label_" in name for name, _ in best.model.named_parameters())
+            if recipe.label_l2 is None and links_labels and full_batch:
+                best = search_penalty(attempt, best, "label_l2", 10**0.5)
+        for name, values in self.candidates.items():
+            best = search_option(attempt, best, name, values)
+        return best
+
+    def _prepare(self, rows: Rows, options: dict[str, Any]) -> Model:
+        torch.default_generator.manual_seed(self.recipe.seed)
+        head = Part(self.recipe.model.type, self.recipe.model.arguments | options)
+        return Model.prepare(
+            to_features(rows.x), rows.y, self.recipe.encoder, head, self.loss.calibrated
+        )
+
+    @torch.no_grad()
+    def _check_combination(self, model: Model, rows: Rows) -> dict[str, Any]:
+        """Refuse a model, loss and decoder that do not fit together, and settle the decoder."""
+        x, decoder = to_features(rows.x[:2]), self.recipe.decoder
+        if _trainable(model):
+            self.loss(model.train()(x), rows.y[:2])
+        elif (rows.weight != rows.weight[0]).any():
+            raise InputError("This model is not fitted by a loss, so it cannot take row weights.")
+        dist = model.eval()(x)
+        if decoder["name"] == "auto":
+            suitable = [d for d in AUTO_DECODERS if hasattr(dist, decoders.BY_NAME[d].needs)]
+            decoder = decoder | {"name": suitable[0]}
+        dist.require(decoders.named(**decoder).needs, f"decoder={decoder['name']}")
+        return decoder
+
+    def _full_batch(self, model: Model) -> bool:
+        if self.recipe.optimizer.name != "auto":
+            return self.recipe.optimizer.name == "lbfgs"
+        small = sum(parameter.numel() for parameter in model.parameters()) <= MAX_LBFGS_WEIGHTS
+        return (
+            small and model.head.full_batch and self.loss.smooth and not _trainable(model.encoder)
+        )
+
+    def _descend(
+        self,
+        model: Model,
+        training: Rows,
+        validation: Rows | None,
+        penalty: Penalty,
+        epochs: int | None = None,
+    ) -> dict[str, float]:
+        batch_size = None if self._full_batch(model) else self.recipe.optimizer.batch_size
+        data = DataModule(training, validation, batch_size, model.width, self.recipe.seed)
+        module = TrainingModule(model, self.loss, data, penalty, self.recipe)
+        if not _trainable(model):
+            return {"best_loss": module.validation_loss(), "best_epoch": 0}
+        return self.stages.run(module, _listed(asdict(penalty)), epochs)
+
+
+def _trainable(module: torch.nn.Module) -> bool:
+    return any(parameter.requires_grad for parameter in module.parameters())
+
+
+def _same_arguments(left: Model, right: Model) -> bool:
+    pairs = zip(*(model.parts["head"].arguments.values() for model in (left, right)), strict=True)
+    return all(a.equal(b) if isinstance(a, torch.Tensor) else a == b for a, b in pairs)
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
+    )
