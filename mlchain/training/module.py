@@ -10,10 +10,10 @@ from numpy.random import SeedSequence
 from torch import Tensor
 
 from mlchain.errors import InputError
+from mlchain.lbfgs import ColumnLBFGS
 from mlchain.losses import Loss
 from mlchain.model import Model
 from mlchain.training.datamodule import Batch, DataModule
-from mlchain.training.lbfgs import ColumnLBFGS
 from mlchain.training.recipe import Recipe
 
 ITERATIONS_PER_EPOCH = 10
