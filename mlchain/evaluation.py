@@ -21,7 +21,8 @@ def suitable_decoders(predictor: Predictor, dataset: Dataset) -> list[Decoder]:
 
 def evaluate(predictor: Predictor, dataset: Dataset, chosen: list[Decoder] | None = None) -> Scores:
     """`{decoder: {metric: value}}`. A label that the model lacks counts as never predicted."""
-    task, truth = predictor.task, predictor.task.encode(dataset.targets)
+    task = predictor.task
+    truth, encoded = task.truth(dataset.targets), task.encode(dataset.targets)
     if truth.isnan().all():
         raise InputError(f"{dataset.targets.source} has no labels to score the predictions on.")
     chosen = chosen or suitable_decoders(predictor, dataset)
@@ -31,11 +32,12 @@ def evaluate(predictor: Predictor, dataset: Dataset, chosen: list[Decoder] | Non
     for rows, dist in predictor.batches(dataset.features):
         for decoder in chosen:
             never = 0 if decoder.gives == "targets" else -torch.inf
-            output = functional.pad(decoder(dist).cpu(), (0, truth.shape[1] - known), value=never)
+            output = task.measured(decoder(dist))
+            output = functional.pad(output, (0, truth.shape[1] - known), value=never)
             for metric in metrics[decoder.name].values():
                 metric.update(output, truth[rows])
         for metric in shared.values():
-            metric.to(dist.device).update(dist, truth[rows, :known].to(dist.device))
+            metric.to(dist.device).update(dist, encoded[rows, :known].to(dist.device))
     return {
         name: {key: float(metric.compute()) for key, metric in (group | shared).items()}
         for name, group in metrics.items()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mlchain.decoders.base import Decoder
+from mlchain.decoders.estimates import Band, Mean, Median, Quantile, Quantiles, Trajectories
 from mlchain.decoders.f_measure import FMeasure
 from mlchain.decoders.minimum_risk import MinimumRisk
 from mlchain.decoders.modes import Argmax, JointMode, MarginalMode
@@ -12,6 +13,7 @@ from mlchain.registry import construct, unknown
 
 __all__ = [
     "Argmax",
+    "Band",
     "Beam",
     "Decoder",
     "EpsilonSearch",
@@ -19,14 +21,22 @@ __all__ = [
     "Greedy",
     "JointMode",
     "MarginalMode",
+    "Mean",
+    "Median",
     "MinimumRisk",
+    "Quantile",
+    "Quantiles",
     "Ranking",
+    "Trajectories",
 ]
 
 # In the order of a report.
 BY_NAME: dict[str, type[Decoder]] = {
     decoder.name: decoder
     for decoder in (
+        Mean,
+        Median,
+        Quantile,
         MarginalMode,
         JointMode,
         FMeasure,

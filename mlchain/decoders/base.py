@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mlchain.distributions import Distribution, Sampling
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING
+from mlchain.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -15,15 +16,26 @@ class Decoder:
     """Turns a distribution into a prediction `[B, L]`. Its fields are its settings.
 
     `name` selects it in configs and saved models, `needs` is the query that it asks, and `gives`
-    says whether it returns values of the targets or scores that rank them.
+    says whether it returns values of the targets or scores that rank them. `tasks` are the kinds of
+    target that it is for.
     """
 
     name: ClassVar[str]
     needs: ClassVar[str]
     gives: ClassVar[Literal["targets", "scores"]] = "targets"
+    tasks: ClassVar[tuple[str, ...]] = ("labels",)
+
+    def check(self, dist: Distribution) -> None:
+        """Refuse, saying why, a distribution that this decoder cannot decode."""
+        dist.require(self.needs, self)
+        if dist.task not in self.tasks:
+            raise InputError(
+                f"decoder={self.name} is for {' and '.join(self.tasks)}, and this model predicts "
+                f"{dist.task}. Choose another: see docs/regression.md."
+            )
 
     def __call__(self, dist: Distribution) -> Tensor:
-        dist.require(self.needs, self)
+        self.check(dist)
         with torch.no_grad(), torch.autocast(dist.device.type, enabled=False):
             return self.decode(dist)
 
@@ -32,7 +44,7 @@ class Decoder:
 
     def is_informative(self, dist: Distribution) -> bool:
         """Whether this decoder earns a row in a report on `dist`."""
-        return hasattr(dist, self.needs)
+        return hasattr(dist, self.needs) and dist.task in self.tasks
 
 
 @dataclass(frozen=True, kw_only=True)

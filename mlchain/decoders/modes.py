@@ -12,12 +12,15 @@ from mlchain.errors import check_count
 
 @dataclass(frozen=True)
 class MarginalMode(SamplingDecoder):
-    """The labels with P(y_i = 1) > 1/2: best for Hamming loss."""
+    """Each target's likeliest class, or the labels with P > 1/2: best for Hamming loss."""
 
     name = "marginal_mode"
     needs = "marginals"
+    tasks = ("labels", "classes")
 
     def decode(self, dist: Probabilistic) -> Tensor:
+        if dist.task == "classes":
+            return dist.marginals(self.sampling).argmax(-1).to(dist.dtype)
         return dist.by_rows(
             lambda part: (part.marginals(self.sampling) > 0.5).to(dist.dtype), dist.num_labels
         )
@@ -39,10 +42,12 @@ class JointMode(Decoder):
     """The likeliest label set: best for subset 0/1 loss.
 
     A search looks at no more than `budget` nodes a row; `search` says which rows it proved.
+    For real targets this is the densest point, and `budget` the number of particles.
     """
 
     name = "joint_mode"
     needs = "top_sets"
+    tasks = ("labels", "classes", "reals")
     budget: int | None = None
 
     def __post_init__(self) -> None:
@@ -63,9 +68,12 @@ class Argmax(Decoder):
 
     name = "argmax"
     needs = "argmax"
+    tasks = ("labels", "classes", "reals")
 
     def decode(self, dist: Distribution) -> Tensor:
         return dist.argmax()
 
     def is_informative(self, dist: Distribution) -> bool:
-        return super().is_informative(dist) and not hasattr(dist, "marginals")
+        return super().is_informative(dist) and not (
+            hasattr(dist, "marginals") or hasattr(dist, "mean")
+        )

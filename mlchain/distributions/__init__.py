@@ -2,10 +2,14 @@
 
 from mlchain.distributions.base import Distribution
 from mlchain.distributions.chain import Chain
+from mlchain.distributions.continuous import Continuous
+from mlchain.distributions.density_chain import DensityChain
 from mlchain.distributions.factorized import Factorized
+from mlchain.distributions.gaussian import Gaussian
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.mixture import Mixture
 from mlchain.distributions.outcomes import Sampling
+from mlchain.distributions.points import Points
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.probabilistic import Probabilistic
 from mlchain.distributions.scores import Scores
@@ -13,11 +17,15 @@ from mlchain.distributions.tree import HiddenLayer
 
 __all__ = [
     "Chain",
+    "Continuous",
+    "DensityChain",
     "Distribution",
     "Factorized",
+    "Gaussian",
     "HiddenLayer",
     "Joint",
     "Mixture",
+    "Points",
     "Powerset",
     "Probabilistic",
     "Sampling",

@@ -32,9 +32,10 @@ class Distribution:
 
     A query is a method. A distribution has the ones that it can answer, and each loss and decoder
     names the one that it needs. `per_row` names the attributes that have a row for each row of
-    the batch; the first gives the batch its size, device and dtype.
+    the batch; the first gives the batch its size, device and dtype. `task` is the kind of target.
     """
 
+    task: ClassVar[str] = "labels"
     per_row: ClassVar[tuple[str, ...]]
     num_labels: int
 
@@ -91,12 +92,17 @@ class Distribution:
             )
 
     def as_targets(self, y: Tensor) -> Tensor:
-        """`y` of shape `[..., B, L]` in this distribution's dtype: 0, 1, or NaN if unobserved."""
+        """`y` of shape `[..., B, L]` in this distribution's dtype, with NaN where unobserved."""
         y = torch.as_tensor(y).to(self.device, self.dtype)
         if y.shape[-1:] != (self.num_labels,) or y.shape[-2:-1] not in ((), (1,), (len(self),)):
             raise InputError(
                 f"Expected labels of shape [{len(self)}, {self.num_labels}], not {list(y.shape)}."
             )
+        self.check_values(y)
+        return y.expand(*y.shape[:-2], len(self), self.num_labels)
+
+    def check_values(self, y: Tensor) -> None:
+        """Refuse values that this kind of target cannot take."""
         stray = (y * (1 - y)).abs_()
         if y.numel() and stray.nan_to_num_(0).amax() > 0:
             cell = stray.nonzero()[0].tolist()
@@ -104,4 +110,3 @@ class Distribution:
                 f"Label column {cell[-1]} holds {y[tuple(cell)]:g}. Labels are 0 or 1, and NaN "
                 "where they are not observed."
             )
-        return y.expand(*y.shape[:-2], len(self), self.num_labels)

@@ -2,14 +2,22 @@
 
 from torchmetrics import Metric
 
+from mlchain.metrics.density import Coverage, EnergyScore, density_metrics
 from mlchain.metrics.label_wise import MacroFBeta, MicroFBeta
 from mlchain.metrics.likelihood import LogLoss
 from mlchain.metrics.ranking import AveragePrecision, RankLoss
+from mlchain.metrics.regression import ARRMSE, MAE, R2, RMSE, regression_metrics
 from mlchain.metrics.row_mean import TaskLossMetric
 from mlchain.metrics.sets import ExampleFBeta, HammingLoss, Jaccard, SubsetZeroOneLoss
 
 __all__ = [
+    "ARRMSE",
+    "MAE",
+    "R2",
+    "RMSE",
     "AveragePrecision",
+    "Coverage",
+    "EnergyScore",
     "ExampleFBeta",
     "HammingLoss",
     "Jaccard",
@@ -19,6 +27,8 @@ __all__ = [
     "RankLoss",
     "SubsetZeroOneLoss",
     "TaskLossMetric",
+    "density_metrics",
+    "regression_metrics",
     "score_metrics",
     "set_metrics",
 ]

@@ -2,5 +2,6 @@
 
 from mlchain.tasks.base import Task
 from mlchain.tasks.labels import Labels
+from mlchain.tasks.reals import Reals
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Labels,)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Labels, Reals)}

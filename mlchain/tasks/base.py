@@ -31,6 +31,14 @@ class Task:
         """A decoder's targets as the user gets them."""
         raise NotImplementedError
 
+    def measured(self, values: Tensor) -> Tensor:
+        """A decoder's output as the metrics take it."""
+        return values.cpu()
+
+    def truth(self, targets: Table) -> Tensor:
+        """The targets that the metrics compare it with."""
+        return self.encode(targets)
+
     def metrics(self, gives: str) -> "dict[str, Metric]":
         """Fresh metrics for a decoder that gives targets, or scores."""
         raise NotImplementedError

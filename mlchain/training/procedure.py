@@ -18,7 +18,7 @@ from mlchain.training.recipe import Recipe
 from mlchain.training.selection import Trial, search_option, search_penalty
 from mlchain.training.stages import Stages
 
-AUTO_DECODERS = ("joint_mode", "f_measure", "argmax")
+AUTO_DECODERS = ("mean", "joint_mode", "f_measure", "argmax")
 MIN_VALIDATION_ROWS = 4
 MAX_LBFGS_WEIGHTS = 2**24  # it keeps 25 copies of them
 
@@ -101,6 +101,7 @@ class Procedure:
             suitable = [d for d in AUTO_DECODERS if hasattr(dist, decoders.BY_NAME[d].needs)]
             decoder = decoder | {"name": suitable[0]}
         dist.require(decoders.named(**decoder).needs, f"decoder={decoder['name']}")
+        decoders.named(**decoder).check(dist)
         return decoder
 
     def _full_batch(self, model: Model) -> bool:

@@ -1,0 +1,3 @@
+name: mean
+samples: 256
+seed: 0

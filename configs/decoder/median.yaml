@@ -1,0 +1,3 @@
+name: median
+samples: 512
+seed: 0

@@ -1,0 +1,4 @@
+name: quantile
+level: 0.9
+samples: 512
+seed: 0
