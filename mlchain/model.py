@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mlchain import encoders, heads
 from mlchain.distributions import Distribution
+from mlchain.errors import InputError
 from mlchain.linear import Features
 from mlchain.registry import construct, find
 
@@ -40,11 +41,24 @@ class Model(nn.Module):
 
     @classmethod
     def prepare(
-        cls, x: Features, y: Tensor, encoder: Part, head: Part, calibrated: bool
+        cls,
+        x: Features,
+        y: Tensor,
+        encoder: Part,
+        head: Part,
+        calibrated: bool,
+        weight: Tensor | None = None,
     ) -> "Model":
         """A model for these training rows, with everything done but gradient descent."""
+        kind = find(heads, head.type)
+        if kind.fitted_by_prepare and encoder.type != "Identity":
+            raise InputError(
+                "This model is not fitted by gradient descent, so it cannot train an encoder. "
+                "Use encoder=linear."
+            )
+        weighted = {"weight": weight} if kind.fitted_by_prepare else {}
         arguments = construct(
-            lambda **options: find(heads, head.type).prepare(x, y, **options),
+            lambda **options: kind.prepare(x, y, **weighted, **options),
             head.arguments,
             "model.",
         )
@@ -59,7 +73,5 @@ class Model(nn.Module):
     @property
     def width(self) -> int:
         """The most numbers that a layer makes for one row."""
-        return max(
-            (tensor.shape[-1] for tensor in self.state_dict().values() if tensor.ndim > 1),
-            default=1,
-        )
+        layers = [tensor.shape[-1] for tensor in self.state_dict().values() if tensor.ndim > 1]
+        return max([self.head.width, *layers])

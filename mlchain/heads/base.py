@@ -20,10 +20,15 @@ class Head(nn.Module):
     - If `separable`, the last dimension of every parameter is the label, and each label's term
       of the loss depends on its own column alone.
     - A head that is not `full_batch` is fitted by Adam even on a linear encoder.
+    - `width` is how many numbers it makes for a row, if its weights do not show that.
+    - A head that is `fitted_by_prepare` learns from the features as they are. It takes no encoder,
+      and its `prepare` also gets the rows' `weight [N]`.
     """
 
     task: ClassVar[str] = "labels"
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
+    fitted_by_prepare: ClassVar[bool] = False
+    width: int = 1
     separable: bool = False
     full_batch: bool = True
 

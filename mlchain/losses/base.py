@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from mlchain.distributions import Distribution
 from mlchain.errors import InputError
 
+Reduction = Literal["mean", "sum", "none"]
+
 
 class Loss(nn.Module):
     """`loss(dist, y)` is the mean over rows, their sum, or with `reduction="none"` `[B]`.
@@ -19,7 +21,7 @@ class Loss(nn.Module):
     smooth: bool = True
     calibrated: bool = True
 
-    def __init__(self, reduction: Literal["mean", "sum", "none"] = "mean") -> None:
+    def __init__(self, reduction: Reduction = "mean") -> None:
         super().__init__()
         if reduction not in ("mean", "sum", "none"):
             raise InputError(f"reduction must be mean, sum or none, not {reduction!r}.")
