@@ -15,11 +15,16 @@ class Loss(nn.Module):
 
     `needs` is the query that it asks. A loss that is not `smooth` cannot be fitted by L-BFGS.
     One that is not `calibrated` trains a scorer, and the trained model gives no probabilities.
+    If its targets move with the model, L-BFGS fits it in up to `rounds` rounds, each on the
+    targets that `freeze` gives at its start.
+    `decoders` names what such a model should decode with by default.
     """
 
     needs: ClassVar[str]
+    decoders: ClassVar[tuple[str, ...]] = ()
     smooth: bool = True
     calibrated: bool = True
+    rounds: int = 0
 
     def __init__(self, reduction: Reduction = "mean") -> None:
         super().__init__()
@@ -28,11 +33,19 @@ class Loss(nn.Module):
         self.reduction = reduction
 
     def forward(self, dist: Distribution, y: Tensor) -> Tensor:
-        dist.require(self.needs, self)
+        self.check(dist)
         losses = self.per_row(dist, y)
         if self.reduction == "none":
             return losses
         return losses.sum() / (max(losses.numel(), 1) if self.reduction == "mean" else 1)
+
+    def check(self, dist: Distribution) -> None:
+        """Refuse a distribution that this loss cannot train."""
+        dist.require(self.needs, self)
+
+    def freeze(self, dist: Any, y: Tensor) -> Any:
+        """What stands in for `y` during a round."""
+        return y
 
     def per_row(self, dist: Any, y: Tensor) -> Tensor:
         """Each row's loss, `[B]`."""

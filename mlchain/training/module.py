@@ -1,7 +1,7 @@
 """The LightningModule that fits every model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from mlchain.model import Model
 from mlchain.training.datamodule import Batch, DataModule
 from mlchain.training.recipe import Recipe
 
-ITERATIONS_PER_EPOCH = 10
+ITERATIONS_PER_EPOCH, ITERATIONS_PER_ROUND = 10, 30
 TRIAL_TOLERANCE, FINAL_TOLERANCE = 1e-4, 1e-6
 
 
@@ -108,13 +108,27 @@ class TrainingModule(LightningModule):
             return loss * (len(self.data.training) / self.total_weight / len(batch.y))
         optimizer: Any = self.optimizers(use_pl_optimizer=False)
         with torch.autocast(self.device.type, enabled=False):
-            for _ in range(ITERATIONS_PER_EPOCH):
-                optimizer.step(lambda: self._backpropagate(batch))
-                if optimizer.converged:
-                    self.trainer.should_stop = True
-                    break
+            if self.loss.rounds:
+                self._fit_round(optimizer, batch)
+            else:
+                self._iterate(optimizer, batch, ITERATIONS_PER_EPOCH)
+                self.trainer.should_stop |= optimizer.converged
         self.totals["train_loss"] = optimizer.objective
         return None
+
+    def _iterate(self, optimizer: ColumnLBFGS, chunks: list[Batch], most: int) -> int:
+        steps = 0
+        while steps < most and not (steps and optimizer.converged):
+            optimizer.step(lambda: self._backpropagate(chunks))
+            steps += 1
+        return steps
+
+    def _fit_round(self, optimizer: ColumnLBFGS, chunks: list[Batch]) -> None:
+        with torch.no_grad():
+            frozen = [replace(b, y=self.loss.freeze(self.model(b.x), b.y)) for b in chunks]
+        optimizer.state.clear()  # its history describes the earlier targets
+        nothing_moved = self._iterate(optimizer, frozen, ITERATIONS_PER_ROUND) <= 2
+        self.trainer.should_stop |= nothing_moved or self.record["epochs"] + 1 >= self.loss.rounds
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self.totals["validation_loss"] += self._summed_loss(batch)
