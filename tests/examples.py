@@ -5,6 +5,7 @@ import torch
 from hypothesis import strategies
 
 from mlchain.distributions import Chain, Factorized, HiddenLayer, Mixture, Powerset
+from mlchain.distributions.markov import MarkovChain
 from tests import oracle
 
 seeds = strategies.integers(0, 2**32 - 1)
@@ -28,6 +29,13 @@ def ordered_hidden_chain(rng, rows, count, tensor, scale):
     layer = HiddenLayer(*map(tensor, hidden))
     dist = Chain(tensor(logits), tensor(weights), tensor(order).long(), layer)
     return dist, oracle.chain_table(logits, weights, order, hidden)
+
+
+def markov_chain(rng, rows, count, tensor, scale):
+    logits, weights = (rng.normal(size=(n, count)) * scale for n in (rows, count))
+    order, memory = rng.permutation(count), int(rng.integers(1, 4))
+    dist = MarkovChain(tensor(logits), tensor(weights), tensor(order).long(), memory)
+    return dist, oracle.chain_table(logits, np.tril(weights, memory), order)
 
 
 def powerset(rng, rows, count, tensor, scale):
@@ -58,6 +66,7 @@ KINDS = [
     factorized,
     chain,
     ordered_hidden_chain,
+    markov_chain,
     powerset,
     mixture,
     conditioned_chain,

@@ -5,6 +5,7 @@ from typing import Any
 from mlchain.decoders.base import Decoder
 from mlchain.decoders.estimates import Band, Mean, Median, Quantile, Quantiles, Trajectories
 from mlchain.decoders.f_measure import FMeasure
+from mlchain.decoders.local_search import LocalSearch
 from mlchain.decoders.minimum_risk import MinimumRisk
 from mlchain.decoders.modes import Argmax, JointMode, MarginalMode
 from mlchain.decoders.prefix_search import Beam, EpsilonSearch, Greedy
@@ -20,6 +21,7 @@ __all__ = [
     "FMeasure",
     "Greedy",
     "JointMode",
+    "LocalSearch",
     "MarginalMode",
     "Mean",
     "Median",
@@ -42,6 +44,7 @@ BY_NAME: dict[str, type[Decoder]] = {
         FMeasure,
         Ranking,
         MinimumRisk,
+        LocalSearch,
         Argmax,
         Greedy,
         Beam,

@@ -1,21 +1,27 @@
 """One batch's P(y | x). Losses and decoders see these objects, never a head."""
 
 from mlchain.distributions.base import Distribution
+from mlchain.distributions.bernoulli_mixture import BernoulliMixture
 from mlchain.distributions.chain import Chain
 from mlchain.distributions.continuous import Continuous
 from mlchain.distributions.density_chain import DensityChain
 from mlchain.distributions.factorized import Factorized
 from mlchain.distributions.gaussian import Gaussian
 from mlchain.distributions.joint import Joint
+from mlchain.distributions.markov import MarkovChain
 from mlchain.distributions.mixture import Mixture
 from mlchain.distributions.outcomes import Sampling
 from mlchain.distributions.points import Points
+from mlchain.distributions.policy import LevelPolicy, NodePolicy
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.probabilistic import Probabilistic
 from mlchain.distributions.scores import Scores
+from mlchain.distributions.set_scores import SetScores
+from mlchain.distributions.sized_labels import SizedLabels
 from mlchain.distributions.tree import HiddenLayer
 
 __all__ = [
+    "BernoulliMixture",
     "Chain",
     "Continuous",
     "DensityChain",
@@ -24,10 +30,15 @@ __all__ = [
     "Gaussian",
     "HiddenLayer",
     "Joint",
+    "LevelPolicy",
+    "MarkovChain",
     "Mixture",
+    "NodePolicy",
     "Points",
     "Powerset",
     "Probabilistic",
     "Sampling",
     "Scores",
+    "SetScores",
+    "SizedLabels",
 ]

@@ -1,15 +1,33 @@
 """Modules that turn features into a distribution over the targets."""
 
 from mlchain.heads.base import Head
+from mlchain.heads.bernoulli_mixture import ConditionalBernoulliMixture
 from mlchain.heads.binary_relevance import BinaryRelevance
+from mlchain.heads.chain_ensemble import ChainEnsemble
 from mlchain.heads.classifier_chain import ClassifierChain
+from mlchain.heads.efp import EFP
+from mlchain.heads.forest import Forest
+from mlchain.heads.greedy_chain import GreedyChain
+from mlchain.heads.hidden_labels import HiddenLabels
+from mlchain.heads.label_embedding import LabelEmbedding
 from mlchain.heads.label_powerset import LabelPowerset
+from mlchain.heads.neighbours import MLkNN
 from mlchain.heads.regressor_chain import RegressorChain
+from mlchain.heads.stacking import Stacking
 
 __all__ = [
+    "EFP",
     "BinaryRelevance",
+    "ChainEnsemble",
     "ClassifierChain",
+    "ConditionalBernoulliMixture",
+    "Forest",
+    "GreedyChain",
     "Head",
+    "HiddenLabels",
+    "LabelEmbedding",
     "LabelPowerset",
+    "MLkNN",
     "RegressorChain",
+    "Stacking",
 ]

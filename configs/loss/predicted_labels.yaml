@@ -1,0 +1,2 @@
+type: PredictedLabels
+rounds: 8

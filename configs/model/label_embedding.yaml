@@ -1,0 +1,2 @@
+type: LabelEmbedding
+rank: 32

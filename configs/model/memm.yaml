@@ -1,0 +1,5 @@
+defaults:
+  - pcc
+  - _self_
+
+memory: 2

@@ -1,0 +1,2 @@
+type: Stacking
+folds: 5
