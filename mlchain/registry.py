@@ -17,7 +17,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}. {advice}")
 
 
-def find(package: ModuleType, name: str) -> Any:
+def find(package: ModuleType, name: str | type) -> Any:
+    """A public member by name. From Python a class stands for itself, but cannot be saved."""
+    if isinstance(name, type):
+        return name
     if name not in package.__all__:
         raise unknown(f"member of {package.__name__}", name, package.__all__)
     return getattr(package, name)

@@ -12,13 +12,17 @@ from mlchain.predictor import Predictor
 _HIGHER_IS_BETTER = ("f1", "jaccard", "precision", "r2", "accuracy")
 
 
+def higher_is_better(metric: str) -> bool:
+    return metric.endswith(_HIGHER_IS_BETTER)
+
+
 def print_scores(scores: Scores, predictor: Predictor, dataset: Dataset) -> None:
     """One row a decoder and one column a metric, with a star on each column's best."""
     columns = [["decoder", *scores]]
     for metric in dict.fromkeys(key for row in scores.values() for key in row):
         values = [round(row.get(metric, math.nan), 4) for row in scores.values()]
         known = {value for value in values if not math.isnan(value)}
-        choose = max if metric.endswith(_HIGHER_IS_BETTER) else min
+        choose = max if higher_is_better(metric) else min
         best = choose(known) if len(known) > 1 else None
         cells = [f"{v:.4f}{'*' if v == best else ' '}" if v in known else "- " for v in values]
         columns.append([metric, *cells])

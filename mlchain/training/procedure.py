@@ -85,7 +85,12 @@ class Procedure:
         torch.default_generator.manual_seed(self.recipe.seed)
         head = Part(self.recipe.model.type, self.recipe.model.arguments | options)
         return Model.prepare(
-            to_features(rows.x), rows.y, self.recipe.encoder, head, self.loss.calibrated
+            to_features(rows.x),
+            rows.y,
+            self.recipe.encoder,
+            head,
+            self.loss.calibrated,
+            rows.weight,
         )
 
     @torch.no_grad()
@@ -94,11 +99,12 @@ class Procedure:
         x, decoder = to_features(rows.x[:2]), self.recipe.decoder
         if _trainable(model):
             self.loss(model.train()(x), rows.y[:2])
-        elif (rows.weight != rows.weight[0]).any():
+        elif not model.head.fitted_by_prepare and (rows.weight != rows.weight[0]).any():
             raise InputError("This model is not fitted by a loss, so it cannot take row weights.")
         dist = model.eval()(x)
         if decoder["name"] == "auto":
-            suitable = [d for d in AUTO_DECODERS if hasattr(dist, decoders.BY_NAME[d].needs)]
+            preferred = (*self.loss.decoders, *AUTO_DECODERS)
+            suitable = [d for d in preferred if hasattr(dist, decoders.BY_NAME[d].needs)]
             decoder = decoder | {"name": suitable[0]}
         dist.require(decoders.named(**decoder).needs, f"decoder={decoder['name']}")
         decoders.named(**decoder).check(dist)
