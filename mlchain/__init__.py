@@ -4,12 +4,22 @@ from importlib import import_module
 from typing import Any
 
 # Loaded on first use, so that the core needs torch alone and `--help` does not even need that.
-_MODULES = ("data", "decoders", "distributions", "encoders", "heads", "losses", "metrics")
+_MODULES = (
+    "analysis",
+    "data",
+    "decoders",
+    "distributions",
+    "encoders",
+    "heads",
+    "losses",
+    "metrics",
+)
 _HOMES = {
     "InputError": "errors",
     "MultiLabelClassifier": "estimators",
     "MultiTargetRegressor": "estimators",
     "Predictor": "predictor",
+    "fit_classifiers": "training.classifiers",
     "load": "saving",
     "save": "saving",
 }

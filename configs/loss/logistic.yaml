@@ -1,1 +1,2 @@
 type: Logistic
+positive_weight: null # a number, or one for each label; probabilities stay calibrated

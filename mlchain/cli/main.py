@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "fit a model, save it and score it",
     "predict": "write a saved model's predictions for a file",
     "evaluate": "score a saved model on a labelled file",
+    "reproduce": "train linear models and compare them with published figures",
     "benchmark": "time mlchain against its peers",
 }
 

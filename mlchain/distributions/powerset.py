@@ -9,6 +9,7 @@ from mlchain.distributions.base import as_rows
 from mlchain.distributions.conditioned import check_possible
 from mlchain.distributions.joint import Joint, sample_outcomes
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Outcomes, Sampling, TopSets
+from mlchain.distributions.set_scores import SetScores
 from mlchain.errors import InputError
 from mlchain.precision import product
 
@@ -30,6 +31,9 @@ class Powerset(Joint):
         if len(self.label_sets) != logits.shape[1]:
             raise InputError(f"Got {logits.shape[1]} logits for {len(label_sets)} label sets.")
         self.num_labels = self.label_sets.shape[1]
+
+    def scorer(self) -> SetScores:
+        return SetScores(self.logits, self.label_sets)
 
     def _matching(self, y: Tensor) -> Tensor:
         """The logits `[..., B, K]`, at -inf for the sets that contradict `y`."""

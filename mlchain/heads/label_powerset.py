@@ -5,12 +5,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mlchain.distributions import Factorized, Joint, Mixture, Powerset
+from mlchain.distributions import Distribution, Factorized, Joint, Mixture, Powerset
 from mlchain.errors import InputError
 from mlchain.heads.base import Head
 from mlchain.linear import Features, Linear
 
 MAX_WEIGHTS = 2**28
+
+
+class BackedOff(Mixture):
+    """A model and its back-off. A loss that trains a scorer trains the model alone."""
+
+    def scorer(self) -> Distribution:
+        return self.members[0].scorer()
+
+
+def check_backoff(share: float) -> None:
+    if not 0 <= share < 1:
+        raise InputError(f"backoff must be at least 0 and below 1, not {share}.")
 
 
 def backed_off(dist: Joint, share: float) -> Joint:
@@ -22,7 +34,7 @@ def backed_off(dist: Joint, share: float) -> Joint:
         return dist
     independent = Factorized((dist.marginals() * 0.998 + 0.001).logit())
     shares = independent.logits.new_tensor([1 - share, share])
-    return Mixture([dist, independent], shares.log().expand(len(dist), 2))
+    return BackedOff([dist, independent], shares.log().expand(len(dist), 2))
 
 
 def observed_label_sets(y: Tensor) -> Tensor:
@@ -48,8 +60,7 @@ class LabelPowerset(Head):
         binary = sets.ndim == 2 and bool(((sets == 0) | (sets == 1)).all())
         if not binary or len(sets.bool().unique(dim=0)) < len(sets):
             raise InputError("label_sets must be a [sets, labels] table of distinct 0/1 rows.")
-        if not 0 <= backoff < 1:
-            raise InputError(f"backoff must be at least 0 and below 1, not {backoff}.")
+        check_backoff(backoff)
         if in_features * len(sets) > MAX_WEIGHTS:
             raise InputError(
                 f"{len(sets):,} label sets by {in_features:,} features pass the limit of "

@@ -1,0 +1,2 @@
+type: CostSensitive
+task_loss: f1

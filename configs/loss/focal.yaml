@@ -1,0 +1,2 @@
+type: Focal
+gamma: 2.0

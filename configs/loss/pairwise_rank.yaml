@@ -1,0 +1,3 @@
+type: PairwiseRank
+surrogate: logistic # or exponential, hinge
+weight: per_pair # or uniform

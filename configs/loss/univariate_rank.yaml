@@ -1,0 +1,3 @@
+type: UnivariateRank
+surrogate: logistic # or exponential
+weight: per_pair # or uniform

@@ -1,0 +1,2 @@
+type: ConditionalBernoulliMixture
+components: auto

@@ -1,0 +1,8 @@
+defaults:
+  - extra_trees
+  - _self_
+
+kind: decision_tree
+trees: 1
+min_samples_leaf: auto
+max_features: null

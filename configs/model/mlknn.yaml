@@ -1,0 +1,3 @@
+type: MLkNN
+neighbours: auto
+smoothing: 1.0

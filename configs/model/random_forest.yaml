@@ -1,0 +1,5 @@
+defaults:
+  - extra_trees
+  - _self_
+
+kind: random_forest
