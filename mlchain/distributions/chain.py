@@ -1,10 +1,13 @@
 """The probabilistic classifier chain."""
 
+import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mlchain.distributions.base import as_rows
 from mlchain.distributions.joint import Joint
@@ -61,6 +64,24 @@ class Chain(Joint):
     def label_log_probs(self, y: Tensor) -> Tensor | None:
         """The terms `[..., B, L]` of log P(y) in chain order, or None if gaps in `y` tie them."""
         return None if y.sum().isnan() else self._terms(y)
+
+    def shifted(self, by_column: Tensor) -> "Chain":
+        """This chain with `by_column [B, L]` added to each label's conditional logit."""
+        shift, chain = self.to_places(by_column), copy.copy(self)
+        start = self.tree.start + functional.pad(shift, (0, self.tree.num_hidden))
+        chain.logits, chain.tree = self.logits + shift, replace(self.tree, start=start)
+        return chain
+
+    def log_prob(self, y: Tensor) -> Tensor:
+        y = self.as_targets(y)
+        if not y.sum().isnan():
+            return self._log_prob(y)
+        if y.ndim > 2:
+            return super().log_prob(y)
+        # Gaps after the last observed label sum to 1, as if they were certain to be 0.
+        last = self.to_columns((~self.to_places(y).isnan()).flip(-1).cumsum(-1).flip(-1) == 0)
+        certain = self.shifted(torch.zeros_like(y).masked_fill(last, -torch.inf))
+        return Joint.log_prob(certain, y.masked_fill(last, 0))
 
     def _terms(self, y: Tensor) -> Tensor:
         y = self.to_places(y)
