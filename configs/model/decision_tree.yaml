@@ -4,5 +4,5 @@ defaults:
 
 kind: decision_tree
 trees: 1
-min_samples_leaf: auto
+min_samples_leaf: 5
 max_features: null

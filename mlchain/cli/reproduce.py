@@ -8,8 +8,8 @@ from typing import Any
 
 from mlchain.atomic import staged
 from mlchain.benchmarks.setup import Setup
-from mlchain.cli.devices import find_device
 from mlchain.cli.results import higher_is_better
+from mlchain.devices import find_device
 from mlchain.errors import InputError
 from mlchain.evaluation import evaluate
 from mlchain.registry import unknown

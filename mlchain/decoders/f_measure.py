@@ -35,7 +35,7 @@ class FMeasure(SamplingDecoder):
         if isinstance(dist, Factorized):
             t, weights = _quadrature(dist.num_labels, self.beta**2)
             return dist.by_rows(
-                lambda part: _independent(part.logits, self.beta**2, t, weights),
+                lambda part: _independent(part, self.beta**2, t, weights),
                 dist.num_labels * len(t),
             )
         return dist.by_rows(
@@ -65,15 +65,16 @@ def _general(marginals: SizeMarginals, beta2: float) -> Tensor:
     return _first(best_gains.argsort(descending=True, stable=True), best_size, best.dtype)
 
 
-def _independent(logits: Tensor, beta2: float, t: Tensor, weights: Tensor) -> Tensor:
+def _independent(dist: Factorized, beta2: float, t: Tensor, weights: Tensor) -> Tensor:
     """The best set is a top k. As 1 / x is the integral of t^(x - 1) over [0, 1], the expected F
     of every k follows from one cumulative sum under that integral."""
-    logits, order = logits.sort(descending=True, stable=True)
+    logits, order = dist.logits.sort(descending=True, stable=True)
     p, q = logits.sigmoid()[..., None], logits.neg().sigmoid()[..., None]
     factors = torch.addcmul(q, p, (t**beta2).to(p).clamp(min=1e-30))
     hits = (p / factors).cumsum_(1).mul_(weights.to(p))
     expected = (hits @ factors.prod(1)[..., None])[..., 0]
-    return _first(order, torch.cat([q.prod(1), expected], 1).argmax(1), logits.dtype)
+    empty = q.prod(1) - 2 * dist.never_empty
+    return _first(order, torch.cat([empty, expected], 1).argmax(1), logits.dtype)
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,7 @@
 """One logistic regression a label."""
 
+from typing import Any
+
 from torch import Tensor
 
 from mlchain.distributions import Factorized
@@ -7,8 +9,15 @@ from mlchain.heads.base import Head, prior_logits
 from mlchain.linear import Features, Linear
 
 
+def no_row_is_empty(y: Tensor) -> bool:
+    return bool((y == 1).any(1).all())
+
+
 class BinaryRelevance(Head):
     """Independent labels: P(y_i = 1 | x) = sigmoid(w_i . x + b_i).
+
+    With `never_empty`, the F-measure decoder predicts at least one label. `prepare` sets it if
+    every training row has one.
 
     >>> import torch
     >>> BinaryRelevance(in_features=5, num_labels=3)(torch.randn(2, 5))
@@ -17,12 +26,18 @@ class BinaryRelevance(Head):
 
     separable = True
 
-    def __init__(self, in_features: int, num_labels: int) -> None:
+    def __init__(self, in_features: int, num_labels: int, never_empty: bool = False) -> None:
         super().__init__()
-        self.linear = Linear(in_features, num_labels)
+        self.linear, self.never_empty = Linear(in_features, num_labels), never_empty
+
+    @classmethod
+    def prepare(cls, x: Features, y: Tensor, **options: Any) -> dict[str, Any]:
+        if options.get("never_empty") is None:
+            options["never_empty"] = no_row_is_empty(y)
+        return super().prepare(x, y, **options)
 
     def initialise(self, y: Tensor) -> None:
         self.linear.make_constant(prior_logits(y))
 
     def forward(self, x: Features) -> Factorized:
-        return Factorized(self.linear(x))
+        return Factorized(self.linear(x), self.never_empty)

@@ -88,8 +88,8 @@ class Forest(Head):
 
     def forward(self, x: Features) -> Joint:
         leaves = self.leaves(x)
-        fullest = int((self.starts[leaves + 1] - self.starts[leaves]).sum(1).max()) if len(leaves) else 1  # fmt: skip
-        step = max(1, chunk_size(leaves.device) // fullest)
+        entries = (self.starts[leaves + 1] - self.starts[leaves]).sum(1)
+        step = max(1, chunk_size(leaves.device) // int(entries.max())) if len(leaves) else 1
         mass = torch.cat([self._mass(part) for part in leaves.split(step)])
         return backed_off(Powerset(mass.log_(), self.label_sets), self.backoff)
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from mlchain.distributions import Factorized
 from mlchain.errors import InputError, check_count
 from mlchain.heads.base import Head
+from mlchain.heads.binary_relevance import no_row_is_empty
 from mlchain.heads.blocks import dense_blocks
 from mlchain.linear import Features, SparseRows
 from mlchain.precision import product
@@ -43,9 +44,11 @@ class MLkNN(Head):
         values: Tensor,
         offsets: Tensor | None = None,
         columns: Tensor | None = None,
+        never_empty: bool = False,
     ) -> None:
         super().__init__()
         self.in_features, self.width = in_features, labels.shape[1]
+        self.never_empty = never_empty
         if offsets is None:
             values = values.double()  # so that rounding does not pick the neighbours
             norms = values.square().sum(1)
@@ -84,7 +87,10 @@ class MLkNN(Head):
             likelihood = (seen + smoothing) / (seen + smoothing).sum(0)
             return (likelihood * (seen.sum(0) + smoothing)).log()
 
-        return arguments | {"log_odds": log_joint(1) - log_joint(0)}
+        return arguments | {
+            "log_odds": log_joint(1) - log_joint(0),
+            "never_empty": no_row_is_empty(y),
+        }
 
     def counts(self, x: Features, leave_self_out: bool = False) -> Tensor:
         """How many of each row's neighbours have each label, `[B, L]`."""
@@ -106,4 +112,4 @@ class MLkNN(Head):
         return (SparseRows(self.offsets, self.columns, self.values, shape) @ block.T.contiguous()).T
 
     def forward(self, x: Features) -> Factorized:
-        return Factorized(self.log_odds.gather(0, self.counts(x)))
+        return Factorized(self.log_odds.gather(0, self.counts(x)), self.never_empty)

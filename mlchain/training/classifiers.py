@@ -1,11 +1,13 @@
 """Train binary relevance or a chain over any scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mlchain.adapters.classifiers import _Classifiers
 from mlchain.data.arrays import as_table
 from mlchain.data.table import Dataset
+from mlchain.model import Part
 from mlchain.predictor import Predictor
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
@@ -30,5 +32,5 @@ def fit_classifiers(
     [[0, 0], [1, 0], [1, 1]]
     """
     options = {"type": _Classifiers, "classifier": classifier, "chain": chain, "order": order}
-    recipe = make_recipe(model="br", model_options=options, seed=seed)
+    recipe = replace(make_recipe(seed=seed), model=Part.of(options))
     return fit(Dataset(as_table(x), as_table(y)), recipe)
