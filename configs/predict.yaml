@@ -10,6 +10,8 @@ model_dir: ???
 input: ???
 output: ??? # .csv, .tsv, .parquet or .jsonl
 probabilities: false # add each label's marginal probability
+quantiles: null # add these quantiles of each real target, such as [0.05,0.95]
+given: false # keep the targets that the file holds, and predict the others given them
 tags: false # one column of tags instead of a column a label
 device: auto
 

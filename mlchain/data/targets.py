@@ -1,5 +1,6 @@
 """Target columns as the arrays that models learn from. NaN is a target that was not observed."""
 
+import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -15,7 +16,10 @@ MAX_CELLS = 1 << 31
 
 def binary(table: Table) -> np.ndarray:
     """float32 [N, L] of 0, 1 and NaN, from 0/1, true/false or yes/no in any case."""
-    problem = "is not a label: use 0/1, true/false or yes/no, and ? where it is not known"
+    problem = (
+        "is not a label: use 0/1, true/false or yes/no, and ? where it is not known. For real "
+        "targets use model=regressor_chain, and for classes model=multiclass_chain"
+    )
     values = _dense(table, np.float32)
     for position, column in enumerate(table.columns):
         if column.kind != "number" and column.categories != ("0", "1"):
@@ -35,7 +39,8 @@ def real(table: Table) -> np.ndarray:
         if column.kind in ("category", "text"):
             meanings = [_number(word) for word in column.categories]
             codes = values[:, position]
-            values[:, position] = _recode(table, position, codes, meanings, "is not a number")
+            problem = "is not a number. For classes use model=multiclass_chain"
+            values[:, position] = _recode(table, position, codes, meanings, problem)
     if np.isinf(values).any():
         row, position = divmod(int(np.isinf(values).argmax()), values.shape[1])
         _refuse(table, row, position, str(values[row, position]), "is not finite")
@@ -58,6 +63,20 @@ def classes(
         values[:, position] = _look_up(codes, [order.get(word, np.nan) for word in words])
         names.append(tuple(order))
     return values.astype(np.float32), tuple(names)
+
+
+def is_whole(word: str) -> bool:
+    """Whether a class name is an integer, written as Python writes it."""
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) is not None
+
+
+def check_observed(table: Table, values: np.ndarray) -> None:
+    """Refuse a target that has no value to learn from."""
+    for position in np.flatnonzero(np.isnan(values).all(0)):
+        raise InputError(
+            f"{table.source}: the target {table.names[position]!r} has no observed value to "
+            "learn from. Leave it out."
+        )
 
 
 def _words(table: Table, column: Column, values: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -2,6 +2,7 @@
 
 from mlchain.distributions.base import Distribution
 from mlchain.distributions.bernoulli_mixture import BernoulliMixture
+from mlchain.distributions.categorical import Categorical
 from mlchain.distributions.chain import Chain
 from mlchain.distributions.continuous import Continuous
 from mlchain.distributions.density_chain import DensityChain
@@ -15,6 +16,7 @@ from mlchain.distributions.points import Points
 from mlchain.distributions.policy import LevelPolicy, NodePolicy
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.probabilistic import Probabilistic
+from mlchain.distributions.prototypes import Prototypes
 from mlchain.distributions.scores import Scores
 from mlchain.distributions.set_scores import SetScores
 from mlchain.distributions.sized_labels import SizedLabels
@@ -22,6 +24,7 @@ from mlchain.distributions.tree import HiddenLayer
 
 __all__ = [
     "BernoulliMixture",
+    "Categorical",
     "Chain",
     "Continuous",
     "DensityChain",
@@ -37,6 +40,7 @@ __all__ = [
     "Points",
     "Powerset",
     "Probabilistic",
+    "Prototypes",
     "Sampling",
     "Scores",
     "SetScores",

@@ -11,8 +11,13 @@ from mlchain.heads.greedy_chain import GreedyChain
 from mlchain.heads.hidden_labels import HiddenLabels
 from mlchain.heads.label_embedding import LabelEmbedding
 from mlchain.heads.label_powerset import LabelPowerset
+from mlchain.heads.multiclass import IndependentClasses, MulticlassChain
 from mlchain.heads.neighbours import MLkNN
+from mlchain.heads.normal import IndependentRegression, JointGaussian
+from mlchain.heads.quantised import QuantisedRegression
+from mlchain.heads.regression_forest import RegressionForest
 from mlchain.heads.regressor_chain import RegressorChain
+from mlchain.heads.shrinkage import JamesStein, StackedRegression
 from mlchain.heads.stacking import Stacking
 
 __all__ = [
@@ -25,9 +30,17 @@ __all__ = [
     "GreedyChain",
     "Head",
     "HiddenLabels",
+    "IndependentClasses",
+    "IndependentRegression",
+    "JamesStein",
+    "JointGaussian",
     "LabelEmbedding",
     "LabelPowerset",
     "MLkNN",
+    "MulticlassChain",
+    "QuantisedRegression",
+    "RegressionForest",
     "RegressorChain",
+    "StackedRegression",
     "Stacking",
 ]

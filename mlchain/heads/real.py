@@ -23,6 +23,13 @@ def scale_floors(y: Tensor) -> Tensor:
     return (resolution / 12**0.5).clamp(MIN_SCALE, 0.9)
 
 
+def group_means(y: Tensor, groups: Tensor, count: int, weight: Tensor | None = None) -> Tensor:
+    """Each of `count` groups' mean of its observed cells, or NaN if it has none."""
+    zeros = y.new_zeros(count, y.shape[1])
+    counts = ~y.isnan() * (1.0 if weight is None else weight[:, None])
+    return zeros.index_add(0, groups, y.nan_to_num(0) * counts) / zeros.index_add(0, groups, counts)
+
+
 class _RealHead(Head):
     """Learns best from targets of about unit variance. `floor [L]` is its least scale."""
 

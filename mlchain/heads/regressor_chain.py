@@ -72,4 +72,4 @@ class RegressorChain(_RealHead):
         if self.components == 1:
             return Gaussian(self.linear(x), self.scale()[0], links[:, 0])
         inputs = self.linear(x).unflatten(1, links.shape[1:])
-        return DensityChain(inputs, links, self.centre_bias, self.scale(), self.order)
+        return DensityChain(inputs, links, self.centre_bias.clone(), self.scale(), self.order)

@@ -2,6 +2,7 @@
 
 from torchmetrics import Metric
 
+from mlchain.metrics.classes import class_metrics
 from mlchain.metrics.density import Coverage, EnergyScore, density_metrics
 from mlchain.metrics.label_wise import MacroFBeta, MicroFBeta
 from mlchain.metrics.likelihood import LogLoss
@@ -27,6 +28,7 @@ __all__ = [
     "RankLoss",
     "SubsetZeroOneLoss",
     "TaskLossMetric",
+    "class_metrics",
     "density_metrics",
     "regression_metrics",
     "score_metrics",

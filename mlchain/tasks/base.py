@@ -31,6 +31,14 @@ class Task:
         """A decoder's targets as the user gets them."""
         raise NotImplementedError
 
+    def keep_given(self, prediction: np.ndarray, given: Table) -> np.ndarray:
+        """Undo what rounding did to the targets that the user gave."""
+        return prediction
+
+    def probability_columns(self, names: list[str], marginals: np.ndarray) -> dict[str, np.ndarray]:
+        """What `predict_proba` gives, as the named columns of a file."""
+        return dict(zip(names, marginals.T, strict=True))
+
     def measured(self, values: Tensor) -> Tensor:
         """A decoder's output as the metrics take it."""
         return values.cpu()

@@ -10,8 +10,7 @@ from torch import Tensor
 
 import mlchain
 from mlchain.data.table import Table
-from mlchain.data.targets import real
-from mlchain.errors import InputError
+from mlchain.data.targets import check_observed, real
 from mlchain.tasks.base import Task
 
 if TYPE_CHECKING:
@@ -32,22 +31,16 @@ class Reals(Task):
     @classmethod
     def fit(cls, targets: Table) -> Self:
         y = real(targets)
-        for position in np.flatnonzero(np.isnan(y).all(0)):
-            raise InputError(
-                f"{targets.source}: the target {targets.names[position]!r} has no observed value "
-                "to learn from. Leave it out."
-            )
+        check_observed(targets, y)
         low, high = np.nanmin(y, 0), np.nanmax(y, 0)
         span = np.where(high > low, high - low, 1)
         shares = (y - low) / span  # exact for a constant, and safe to square
         mean, deviation = low + span * np.nanmean(shares, 0), span * np.nanstd(shares, 0)
         return cls(mean.tolist(), deviation.tolist())
 
-    def _standardised(self, y: np.ndarray) -> np.ndarray:
-        return (y - self.mean) / np.where(self.deviation, self.deviation, 1)
-
     def encode(self, targets: Table) -> Tensor:
-        return torch.from_numpy(self._standardised(real(targets))).float()
+        scale = np.where(self.deviation, self.deviation, 1)
+        return torch.from_numpy((real(targets) - self.mean) / scale).float()
 
     def measured(self, values: Tensor) -> Tensor:
         values = values.cpu().double()
@@ -58,6 +51,10 @@ class Reals(Task):
 
     def present(self, prediction: Tensor) -> np.ndarray:
         return self.measured(prediction).numpy()
+
+    def keep_given(self, prediction: np.ndarray, given: Table) -> np.ndarray:
+        known = real(given)[:, None] if prediction.ndim == 3 else real(given)
+        return np.where(np.isnan(known), prediction, known)
 
     def metrics(self, gives: str) -> "dict[str, Metric]":
         return mlchain.metrics.regression_metrics(self.mean)

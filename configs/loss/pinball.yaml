@@ -1,0 +1,2 @@
+type: Pinball
+level: 0.9

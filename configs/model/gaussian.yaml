@@ -1,0 +1,2 @@
+type: JointGaussian
+rank: null # factors of the covariance; null makes it full

@@ -1,0 +1,5 @@
+type: RegressionForest
+kind: extra_trees # or random_forest
+trees: 100
+min_samples_leaf: auto
+max_features: 1.0

@@ -1,0 +1,5 @@
+type: RegressionForest
+kind: decision_tree
+trees: 1
+min_samples_leaf: auto
+max_depth: null
