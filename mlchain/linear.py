@@ -22,6 +22,10 @@ class SparseRows:
 
     @classmethod
     def of(cls, x: Tensor) -> "SparseRows":
+        if x.layout == torch.strided:  # much quicker than `to_sparse_csr`
+            rows, columns = x.nonzero().unbind(1)
+            offsets = torch.searchsorted(rows, torch.arange(len(x) + 1, device=x.device))
+            return cls(offsets, columns, x[rows, columns], x.shape)
         x = x.to_sparse_csr()
         return cls(x.crow_indices(), x.col_indices(), x.values(), x.shape)
 
@@ -68,6 +72,9 @@ class _SparseProduct(torch.autograd.Function):
         return None, ctx.rows.transposed @ gradient.contiguous()
 
 
+sparse_product = _SparseProduct.apply
+
+
 class Linear(nn.Module):
     """`x @ weight + bias` for `x` of shape `[B, D]`, dense or sparse. Sparse stays sparse."""
 
@@ -91,7 +98,7 @@ class Linear(nn.Module):
             if x.layout == torch.strided:
                 return torch.addmm(self.bias, x.to(self.weight.dtype), self.weight)
             return (SparseRows.of(x) @ self.weight).add_(self.bias)
-        return _SparseProduct.apply(x, self.weight).add_(self.bias)
+        return sparse_product(x, self.weight).add_(self.bias)
 
     @torch.no_grad()
     def make_constant(self, output: Tensor) -> None:

@@ -12,12 +12,15 @@ from mlchain.precision import widened
 
 Answer = TypeVar("Answer", bound=Tensor | tuple[Tensor, ...])
 CPU_CHUNK = 2**21
-ACCELERATOR_CHUNK = 2**25
+LARGEST_CHUNK = 2**28
 
 
 def chunk_size(device: torch.device) -> int:
-    """How many numbers one working tensor may hold: cache-sized on a CPU, large elsewhere."""
-    return CPU_CHUNK if device.type == "cpu" else ACCELERATOR_CHUNK
+    """How many numbers one working tensor may hold: cache-sized on a CPU, and on a GPU a small
+    share of the free memory, since a query holds a dozen such tensors."""
+    if device.type != "cuda":
+        return CPU_CHUNK
+    return min(max(torch.cuda.mem_get_info(device)[0] // 256, CPU_CHUNK), LARGEST_CHUNK)
 
 
 def as_rows(tensor: Tensor, name: str) -> Tensor:
@@ -69,6 +72,8 @@ class Distribution:
 
     def by_rows(self, query: Callable[..., Answer], cost: int, *aligned: Tensor) -> Answer:
         """`query(self, *aligned)` in chunks of rows, where a row needs `cost` numbers of memory."""
+        if torch.compiler.is_compiling() or len(self) * cost <= CPU_CHUNK:
+            return query(self, *aligned)
         step = max(1, chunk_size(self.device) // cost)
         if len(self) <= step:
             return query(self, *aligned)

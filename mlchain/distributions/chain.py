@@ -134,7 +134,7 @@ class Chain(Joint):
         """Samples, and marginals from their conditionals, which vary less than their bits."""
         labels, logits = self._walk(self._noise(sampling))
         weights = labels.new_full(labels.shape[:2], 1 / sampling.count)
-        marginals = logits.permute(2, 0, 1).sigmoid_().mean(-1).T
+        marginals = logits.sigmoid_().mean(1)
         return Outcomes(labels, weights), self.to_columns(marginals)
 
     def _sampled(self, sampling: Sampling) -> Outcomes:
@@ -161,8 +161,12 @@ class Chain(Joint):
         return self.by_rows(lambda part: part.to_columns(beam(part.tree, width)[0]), cost)
 
     def beam(self, width: int) -> Tensor:
-        cost = width * self.tree.start.shape[1]
-        return self.by_rows(lambda part: part.beam_sets(width)[:, 0].contiguous(), cost)
+        def best(part: Chain) -> Tensor:
+            if width == 1 and not torch.compiler.is_compiling():
+                return part._walk(part.logits.new_zeros(1, 1, part.num_labels))[0][:, 0]
+            return part.beam_sets(width)[:, 0]
+
+        return self.by_rows(best, width * self.tree.start.shape[1]).contiguous()
 
     def _search(self, k: int, budget: int | None, epsilon: float) -> TopSets:
         def in_columns(part: Chain) -> TopSets:

@@ -25,6 +25,7 @@ from mlchain.distributions.walk import beam, walk
 
 _FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
+_KERNEL_MOVES = 2048
 
 
 def default_budget(num_labels: int) -> int:
@@ -170,4 +171,12 @@ def _pieces(children: _Children, width: int) -> list[_Children]:
 @torch.no_grad()
 def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopSets:
     """The `k` likeliest sets in `budget` nodes a row, turning only to prefixes above `epsilon`."""
-    return _Search(tree, k, budget or k * default_budget(tree.num_labels), epsilon).run()
+    limit = budget or k * default_budget(tree.num_labels)
+    if not (tree.kernels and k == 1 and budget is None and not epsilon):
+        return _Search(tree, k, limit, epsilon).run()
+    labels, log_prob, unfinished = tree.kernels.mode(tree.start, tree.steps, _KERNEL_MOVES)
+    found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
+    if len(rows := unfinished.nonzero()[:, 0]):
+        for whole, part in zip(found, _Search(tree[rows], k, limit, epsilon).run(), strict=True):
+            whole[rows] = part
+    return found

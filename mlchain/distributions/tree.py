@@ -1,12 +1,30 @@
 """The probability tree of a classifier chain, with labels in chain order."""
 
+import os
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from shutil import which
+from types import ModuleType
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from mlchain.linear import SparseRows, sparse_product
 from mlchain.precision import product
+
+_KERNEL_LABELS = 4096
+_SPARSE_FROM_LABELS = 64
+
+
+@cache
+def _kernels() -> ModuleType | None:
+    """None without Triton, or the C compiler that it needs, or unless MLCHAIN_KERNELS is 1."""
+    usable = find_spec("triton") and (os.environ.get("CC") or which("gcc") or which("clang"))
+    wanted = os.environ.get("MLCHAIN_KERNELS") == "1"
+    return import_module("mlchain.distributions.kernels") if usable and wanted else None
 
 
 class HiddenLayer(NamedTuple):
@@ -54,6 +72,12 @@ class Tree:
     def num_hidden(self) -> int:
         return len(self.out)
 
+    @property
+    def kernels(self) -> ModuleType | None:
+        """The Triton kernels, if they serve this tree."""
+        suits = self.start.is_cuda and self.start.dtype == torch.float32 and not self.num_hidden
+        return _kernels() if suits and self.num_labels <= _KERNEL_LABELS else None
+
     def logits_at(self, state: Tensor, labels: int | slice = slice(None)) -> Tensor:
         """The logits of `labels` if `state [..., L + H]` does not move before them."""
         logits = state[..., : self.num_labels][..., labels]
@@ -64,7 +88,7 @@ class Tree:
     def logits_along(self, y: Tensor) -> Tensor:
         """Each label's logit given the earlier labels of `y [..., B, L]`, in one pass."""
         count = self.num_labels
-        logits = self.start[:, :count] + product(y, self.steps[:, :count])
+        logits = self.start[:, :count] + _label_product(y, self.steps[:, :count])
         if not self.num_hidden:
             return logits
         moves = y[..., :-1, None] * self.steps[:-1, count:]
@@ -80,3 +104,15 @@ class Tree:
             return logits
         units = (self.start[:, None, count:] + moves[:, count:]).relu()
         return logits + product(units, self.out[:, label])
+
+
+def _label_product(y: Tensor, weights: Tensor) -> Tensor:
+    """`y @ weights`. On a CPU, many labels of which few are on go faster as a sparse matrix."""
+    large = (
+        not torch.compiler.is_compiling()
+        and y.shape[-1] >= _SPARSE_FROM_LABELS
+        and y.numel() > 2**16
+    )
+    if not (large and y.is_cpu and not y.requires_grad and y.sum() < y.numel() / 16):
+        return product(y, weights)
+    return sparse_product(SparseRows.of(y.flatten(0, -2)), weights.contiguous()).view(y.shape)

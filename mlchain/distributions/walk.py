@@ -22,6 +22,8 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     Zeros give the greedy path, logistic noise gives samples, and an infinity fixes a label.
     Returns the labels and the logits that they were chosen under, both `[B, S, L]`.
     """
+    if tree.kernels:
+        return tree.kernels.walk(tree.start, tree.steps, thresholds)
     count, rows, paths = tree.num_labels, len(tree), thresholds.shape[1]
     if rows * paths * count * (1 + tree.num_hidden // 4) <= _FEW_CELLS:
         return _settle(tree, thresholds.transpose(0, 1))
@@ -66,18 +68,39 @@ def _settle(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def beam(tree: Tree, width: int) -> tuple[Tensor, Tensor]:
     """The label sets `[B, width, L]` that end a beam search, and their log-probabilities."""
-    if width == 1:
-        labels, logits = walk(tree, tree.start.new_zeros(1, 1, tree.num_labels))
-        return labels, -functional.softplus(-logits.abs()).sum(-1)
-    state, log_prob = tree.start, tree.start.new_zeros(len(tree), 1)
-    rows = torch.arange(len(tree), device=state.device)[:, None]
+    state, log_prob = tree.start[:, None], tree.start.new_zeros(len(tree), 1)
+    # Picking rows out pays on a CPU. It would stall a GPU, and cannot be exported.
+    selective = state.is_cpu and not torch.compiler.is_compiling()
     for label in range(tree.num_labels):
-        kept = log_prob.shape[1]
-        logits = tree.logits_at(state, label).view(len(tree), kept)
-        children = torch.cat([log_prob + bernoulli_log_prob(logits, bit) for bit in (0, 1)], 1)
-        log_prob, chosen = children.topk(min(width, 2 * kept))
-        bits = (chosen >= kept).flatten().to(state.dtype)
-        state = state.index_select(0, (rows * kept + chosen % kept).flatten())
-        state.addcmul_(bits[:, None], tree.steps[label])
-        state[:, label] = bits  # this logit is spent, so its place holds the label
-    return state[:, : tree.num_labels].unflatten(0, log_prob.shape), log_prob
+        logits = tree.logits_at(state, label).contiguous()
+        zero, one = log_prob - functional.softplus(logits), log_prob - functional.softplus(-logits)
+        if not (selective and state.shape[1] == width and label):
+            state, log_prob = _advance(tree, label, state, zero, one, width)
+            continue
+        # In most rows every prefix just goes on with a zero.
+        rows, log_prob = (one.amax(1) > zero.amin(1)).nonzero()[:, 0], zero
+        if len(rows):
+            parts = (whole.index_select(0, rows) for whole in (state, zero, one))
+            for whole, part in zip(
+                (state, log_prob), _advance(tree, label, *parts, width), strict=True
+            ):
+                whole.index_copy_(0, rows, part)
+    log_prob, order = log_prob.sort(descending=True)
+    labels = state[..., : tree.num_labels].isposinf().to(state.dtype)
+    return labels.take_along_dim(order[..., None], 1), log_prob
+
+
+def _advance(
+    tree: Tree, label: int, state: Tensor, zero: Tensor, one: Tensor, width: int
+) -> tuple[Tensor, Tensor]:
+    """The best `width` children of the prefixes in `state [B, k, L + H]`, and their scores."""
+    rows, kept, size = state.shape
+    log_prob, chosen = torch.cat([zero, one], 1).topk(min(width, 2 * kept), sorted=False)
+    bits = chosen >= kept
+    parents = (
+        chosen.add(bits, alpha=-kept) + kept * torch.arange(rows, device=state.device)[:, None]
+    )
+    state = state.reshape(-1, size).index_select(0, parents.flatten()).unflatten(0, chosen.shape)
+    state.addcmul_(bits[..., None].to(state.dtype), tree.steps[label])
+    state[..., label] = torch.where(bits, torch.inf, 0)  # the spent logit now marks the label
+    return state, log_prob
