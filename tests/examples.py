@@ -5,7 +5,9 @@ import torch
 from hypothesis import strategies
 
 from mlchain.distributions import Chain, Factorized, HiddenLayer, Mixture, Powerset
+from mlchain.distributions.bernoulli_mixture import BernoulliMixture
 from mlchain.distributions.markov import MarkovChain
+from mlchain.distributions.queried_chain import QueriedChain
 from tests import oracle
 
 seeds = strategies.integers(0, 2**32 - 1)
@@ -53,6 +55,26 @@ def mixture(rng, rows, count, tensor, scale):
     return Mixture([dist for dist, _ in parts], tensor(logits)), table
 
 
+def bernoulli_mixture(rng, rows, count, tensor, scale):
+    parts = [factorized(rng, rows, count, tensor, scale) for _ in range(3)]
+    gates = rng.normal(size=(rows, len(parts))) * scale
+    table = np.einsum("bm,mbs->bs", oracle.softmax(gates), [table for _, table in parts])
+    logits = torch.stack([dist.logits for dist, _ in parts], 1)
+    return BernoulliMixture(logits, tensor(gates)), table
+
+
+def queried_chain(rng, rows, count, tensor, scale):
+    logits, weights = (rng.normal(size=(n, count)) * scale for n in (rows, count))
+    order, unary, links = rng.permutation(count), tensor(logits), tensor(weights)
+
+    def conditional(some, prefixes):
+        place = prefixes.shape[1]
+        return unary[some, place] + (prefixes * links[:place, place]).sum(1)
+
+    dist = QueriedChain(unary[:, 0], conditional, tensor(order).long())
+    return dist, oracle.chain_table(logits, weights, order)
+
+
 def conditioned_chain(rng, rows, count, tensor, scale):
     dist, table = chain(rng, rows, count, tensor, scale)
     known = np.where(
@@ -69,6 +91,8 @@ KINDS = [
     markov_chain,
     powerset,
     mixture,
+    bernoulli_mixture,
+    queried_chain,
     conditioned_chain,
 ]
 

@@ -48,8 +48,8 @@ class BernoulliMixture(Mixture):
 
     def _log_prob(self, y: Tensor) -> Tensor:
         if y.ndim == 2:
-            signs = (1 - y).nan_to_num(0)[:, None]
-            terms = bernoulli_log_prob(self.logits, 1 - signs) * ~y.isnan()[:, None]
+            terms = bernoulli_log_prob(self.logits, y.nan_to_num(0)[:, None])
+            terms = terms.masked_fill(y.isnan()[:, None], 0) if y.sum().isnan() else terms
             return (terms.sum(-1) + self.log_weights).logsumexp(-1)
         off, on = self._by_value()
         sets = y.flatten(0, -3).transpose(0, 1)

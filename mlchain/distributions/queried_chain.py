@@ -57,7 +57,7 @@ class QueriedChain(Joint):
         return self._walk(noise.uniform_().logit_())[0].view(*sample_shape, *noise.shape[1:])
 
     def _propose(self, y: Tensor, sampling: Sampling) -> tuple[Tensor, Tensor]:
-        noise = sampling.uniform(self.num_labels, self.first).logit()[:, None]
+        noise = sampling.uniform(self.num_labels, self.first).logit()[:, None, self.order.argsort()]
         labels, logits = self._walk(noise.where(y.isnan(), (0.5 - y) * torch.inf))
         return labels, bernoulli_log_prob(logits, labels).where(y.isnan(), 0).sum(-1)
 

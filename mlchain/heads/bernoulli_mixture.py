@@ -12,13 +12,15 @@ from mlchain.heads.label_powerset import MAX_WEIGHTS
 from mlchain.linear import Features, Linear
 
 _EM_STEPS = 20
+_DAMPING = 0.1**0.5
 
 
 class ConditionalBernoulliMixture(Head):
     """P(y | x) = sum over m of softmax(gate(x))_m * product over i of P_m(y_i | x).
 
     One component is binary relevance, and one for each label set is a label powerset. A label's
-    logit is a part that all components share plus a component's own. Li et al., ICML 2016.
+    logit is a part that all components share plus a component's own. Those weights bear ten times
+    the gate's penalty. Li et al., ICML 2016.
 
     >>> ConditionalBernoulliMixture(in_features=5, num_labels=3, components=4)(torch.randn(2, 5))
     BernoulliMixture(rows=2, labels=3)
@@ -56,5 +58,9 @@ class ConditionalBernoulliMixture(Head):
         self.own.make_constant((logits - prior).flatten())
 
     def forward(self, x: Features) -> BernoulliMixture:
-        own = self.own(x).unflatten(1, (len(self.gate.bias), -1))
-        return BernoulliMixture(own + self.shared(x)[:, None], self.gate(x))
+        own = _damped(self.own, x).unflatten(1, (len(self.gate.bias), -1))
+        return BernoulliMixture(own + _damped(self.shared, x)[:, None], self.gate(x))
+
+
+def _damped(layer: Linear, x: Features) -> Tensor:
+    return torch.add((1 - _DAMPING) * layer.bias, layer(x), alpha=_DAMPING)

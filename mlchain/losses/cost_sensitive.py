@@ -13,15 +13,15 @@ from mlchain.precision import product
 
 
 class CostSensitive(Loss):
-    """Trains a label powerset for any task loss: -sum over k of gain_k * log softmax(scores)_k.
+    """Trains a label powerset for any task loss, by regressing each set's score on minus its cost.
 
-    A set's gain is how much less it costs than the row's worst set. The best softmax is in
-    proportion to the expected gains, so its argmax is the listed set with the lowest risk.
+    The loss is the variance over the sets of score + cost. At its minimum the scores are minus the
+    conditional risks, up to a constant, so their argmax is the listed set with the lowest risk.
     Unobserved labels are left out of the costs.
 
     >>> dist = SetScores(torch.zeros(1, 2), torch.tensor([[0, 1], [1, 1]]))
     >>> CostSensitive("hamming")(dist, torch.tensor([[1, 1]]))
-    tensor(0.3466)
+    tensor(0.0625)
     """
 
     needs = "set_scores"
@@ -36,9 +36,8 @@ class CostSensitive(Loss):
 
     def per_row(self, dist: Any, y: Tensor) -> Tensor:
         dist = dist.scorer()
-        costs = self._costs(dist, dist.as_targets(y))
-        gains = costs.amax(-1, keepdim=True) - costs
-        return -(gains * dist.set_scores.log_softmax(-1)).sum(-1)
+        errors = dist.set_scores + self._costs(dist, dist.as_targets(y))
+        return (errors - errors.mean(-1, keepdim=True)).square().mean(-1)
 
     @torch.no_grad()
     def _costs(self, dist: SetScores, y: Tensor) -> Tensor:
