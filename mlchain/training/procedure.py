@@ -1,7 +1,7 @@
 """From prepared rows to a model: select on a validation part, then fit on all rows."""
 
 import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -20,6 +20,7 @@ from mlchain.training.stages import Stages
 
 AUTO_DECODERS = ("mean", "joint_mode", "f_measure", "argmax")
 MIN_VALIDATION_ROWS = 4
+SELECTION_LABELS = 128
 MAX_LBFGS_WEIGHTS = 2**24  # it keeps 25 copies of them
 
 
@@ -41,7 +42,7 @@ class Procedure:
         too_few = len(rows) * recipe.validation_fraction < MIN_VALIDATION_ROWS
         epochs = None
         if not too_few and (self.candidates or not settled):
-            best = self._select(rows, penalty, options)
+            best = self._select(self._label_sample(model, rows), penalty, options)
             model = model if best.options == options else self._prepare(rows, best.options)
             penalty, options = best.penalty, best.options
             if not self._full_batch(model):
@@ -53,6 +54,17 @@ class Procedure:
             self.stages.say(f"Fitting all {len(rows):,} rows with {_listed(chosen)}")
             self._descend(model, rows, None, penalty, epochs)
         return model, decoder, chosen
+
+    def _label_sample(self, model: Model, rows: Rows) -> Rows:
+        """Of many labels that are fitted apart, some of every frequency settle the penalties."""
+        settings = (*self.recipe.model.arguments.values(), *self.recipe.loss.arguments.values())
+        by_label = self.candidates or any(isinstance(value, list | tuple) for value in settings)
+        apart = model.head.separable and self._full_batch(model)
+        if by_label or not apart or rows.y.shape[1] <= 2 * SELECTION_LABELS:
+            return rows
+        ranks = (torch.arange(SELECTION_LABELS) + 0.5) * rows.y.shape[1] / SELECTION_LABELS
+        columns = rows.y.nansum(0).argsort(stable=True)[ranks.long()].sort().values
+        return replace(rows, y=rows.y[:, columns])
 
     def _select(self, rows: Rows, penalty: Penalty, options: dict[str, Any]) -> Trial:
         recipe = self.recipe
@@ -79,6 +91,8 @@ class Procedure:
                 best = search_penalty(attempt, best, "label_l2", 10**0.5)
         for name, values in self.candidates.items():
             best = search_option(attempt, best, name, values)
+        if best.options != options and recipe.l2 is None and _trainable(best.model) and full_batch:
+            best = search_penalty(attempt, best, "l2", 10**0.5)  # a richer head wants another
         return best
 
     def _prepare(self, rows: Rows, options: dict[str, Any]) -> Model:
