@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from mlchain.decoders.minimum_risk import MinimumRisk, descend
@@ -17,6 +16,7 @@ class LocalSearch(MinimumRisk):
     The risk is exact up to 12 labels, and sampled beyond. The answer is a local optimum, or the
     set reached after `steps` flips.
 
+    >>> import torch
     >>> from mlchain.distributions import Factorized
     >>> LocalSearch("f1")(Factorized(torch.tensor([[-0.2, -0.3, -0.4, -5.0]])))
     tensor([[1., 1., 1., 0.]])

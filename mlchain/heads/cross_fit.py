@@ -1,7 +1,7 @@
 """The small logistic fits that a head makes before training."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,14 +17,15 @@ _TOLERANCE = 1e-4
 _SURE = 12.0
 
 
-def label_losses(logits: Tensor, y: Tensor) -> Tensor:
+def label_losses(logits: Tensor, y: Tensor, weight: Tensor | None = None) -> Tensor:
     """Each label's logistic loss `[L]`, summed over the rows where it is observed."""
-    return -Factorized(logits).label_log_probs(y).sum(0)
+    terms = -Factorized(logits).label_log_probs(y)
+    return terms.sum(0) if weight is None else weight @ terms
 
 
 def minimise(losses: Callable[[], Tensor], weights: list[Tensor], bias: Tensor, l2: float) -> None:
     """Fit in place. Loss j depends on the last dimension's entry j of each parameter alone."""
-    groups = [{"params": weights, "weight_decay": l2}, {"params": [bias]}]
+    groups: list[dict[str, Any]] = [{"params": weights, "weight_decay": l2}, {"params": [bias]}]
     optimizer = ColumnLBFGS(groups, len(bias), _TOLERANCE)
 
     def backpropagate() -> Tensor:
@@ -47,7 +48,9 @@ class CrossFit(NamedTuple):
 
 
 @torch.no_grad()
-def cross_fit(x: Features, y: Tensor, folds: int, offset: Tensor | None = None) -> CrossFit:
+def cross_fit(
+    x: Features, y: Tensor, folds: int, weight: Tensor | None = None, offset: Tensor | None = None
+) -> CrossFit:
     """Logistic regressions that add to `offset [B, L]`, with the penalty best on held-out rows.
 
     The fits for all folds and for all rows are the columns of one problem.
@@ -60,14 +63,18 @@ def cross_fit(x: Features, y: Tensor, folds: int, offset: Tensor | None = None) 
     start = prior_logits(targets)
     layer.make_constant(start if offset is None else torch.zeros_like(start))
     offsets = 0 if offset is None else offset.repeat(1, folds + 1)
+
+    def losses() -> Tensor:
+        return label_losses(layer(x) + offsets, targets, weight)
+
     fits = []
     for l2 in _PENALTIES:
-        minimise(lambda: label_losses(layer(x) + offsets, targets), [layer.weight], layer.bias, l2)
+        minimise(losses, [layer.weight], layer.bias, l2)
         held_out = (layer(x) + offsets).view(rows, folds + 1, count)[is_held_out]
-        # A label with one value in a fold has an unbounded logit there.
+        fit = CrossFit(layer.weight[:, -count:].clone(), layer.bias[-count:].clone(), held_out)
+        # A label with one value in a fold has an ever growing logit there, whatever the penalty.
         bounded = held_out.clamp(-_SURE, _SURE)
-        fit = CrossFit(layer.weight[:, -count:].clone(), layer.bias[-count:].clone(), bounded)
-        fits.append((float(label_losses(bounded, y).sum()), fit))
+        fits.append((float(label_losses(bounded, y, weight).sum()), fit))
         if len(fits) > 2 and fits[-1][0] > fits[-2][0] > fits[-3][0]:
             break
     return min(fits, key=lambda scored: scored[0])[1]

@@ -26,25 +26,26 @@ class Stacking(Head):
     Factorized(rows=20, labels=3)
     """
 
+    fitted_by_prepare = True
+
     def __init__(self, in_features: int, first: Tensor, second: Tensor) -> None:
         super().__init__()
-        if in_features != len(first) - 1:
-            raise InputError("Stacking is fitted on the features themselves. Use encoder=linear.")
         self.first, self.second = _fixed_layer(first), _fixed_layer(second)
 
     @classmethod
-    def prepare(cls, x: Features, y: Tensor, **options: Any) -> dict[str, Any]:
-        folds = options.pop("folds", 5)
+    def prepare(  # type: ignore[override]
+        cls, x: Features, y: Tensor, weight: Tensor | None = None, folds: int = 5
+    ) -> dict[str, Any]:
         check_count("folds", folds, least=2, most=100)
         if (folds + 1) * max(x.shape[1], y.shape[1]) * y.shape[1] > MAX_WEIGHTS:
             raise InputError(
                 f"Stacking with {folds} folds passes the limit of {MAX_WEIGHTS:,} weights. Lower "
                 "model.folds, or use model=label_embedding."
             )
-        first = cross_fit(x, y, folds)
-        second = cross_fit(first.held_out.sigmoid(), y, folds, offset=first.held_out)
+        first = cross_fit(x, y, folds, weight)
+        second = cross_fit(first.held_out.sigmoid(), y, folds, weight, offset=first.held_out)
         stages = {"first": first, "second": second}
-        return {k: torch.cat([fit.weight, fit.bias[None]]) for k, fit in stages.items()} | options
+        return {k: torch.cat([fit.weight, fit.bias[None]]) for k, fit in stages.items()}
 
     def forward(self, x: Features) -> Factorized:
         logits = self.first(x)

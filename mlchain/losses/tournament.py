@@ -4,12 +4,13 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mlchain.distributions.outcomes import EXACT_LABELS, all_label_sets
 from mlchain.distributions.policy import NodePolicy, Policy
 from mlchain.errors import InputError
 from mlchain.losses.decisions import DecisionLoss, Examples, fixing
-from mlchain.losses.task import TaskLoss
+from mlchain.losses.task import SubsetZeroOne, TaskLoss
 
 
 class Tournament(DecisionLoss):
@@ -42,9 +43,7 @@ class Tournament(DecisionLoss):
 
     def examples(self, dist: Policy, y: Tensor) -> Examples:
         if self.condensed or (self.condensed is None and not isinstance(dist, NodePolicy)):
-            truth = fixing(dist.to_places(y))
-            paths = dist.roll_out(torch.stack([truth, torch.zeros_like(truth)], 1))
-            return self.rolled_out(dist, y, paths)
+            return self._condensed(dist, y)
         if dist.num_labels > EXACT_LABELS:
             raise InputError(
                 f"The whole tournament takes at most {EXACT_LABELS} labels, not "
@@ -52,6 +51,16 @@ class Tournament(DecisionLoss):
             )
         cost = 2**dist.num_labels * (dist.num_labels + dist.cell_cost)
         return Examples(dist.by_rows(self._every_match, cost, y))
+
+    def _condensed(self, dist: Policy, y: Tensor) -> Examples:
+        truth = dist.to_places(y)[:, None]
+        if isinstance(self.task_loss, SubsetZeroOne) and not y.sum().isnan():
+            # Only the true set's matches count, until a node below has knocked it out.
+            right = ((dist.scores_along(truth) > 0) == truth).to(y.dtype)
+            alive = functional.pad(right[..., 1:], (0, 1), value=1).flip(-1).cumprod(-1).flip(-1)
+            return Examples((2 * truth - 1) * alive, truth)
+        paths = dist.roll_out(torch.cat([fixing(truth), torch.zeros_like(truth)], 1))
+        return self.rolled_out(dist, y, paths)
 
     def _every_match(self, dist: Policy, y: Tensor) -> Tensor:
         costs = self.costs(dist, y, all_label_sets(dist.num_labels, y)[None])
