@@ -100,8 +100,8 @@ class ColumnLBFGS(torch.optim.Optimizer):
         memory["length"] = (memory["length"] * shorter).where(~accepted, 1)
         self._move_to(point.addcmul_(move, accepted.to(move.dtype)))
 
-        small = -slope <= self.tolerance * memory["value"].abs().clamp(min=1)
-        memory["calm"] = memory.get("calm", 0) + 1 if small.all() else 0
+        small = -slope.sum() <= self.tolerance * memory["value"].abs().sum().clamp(min=1)
+        memory["calm"] = memory.get("calm", 0) + 1 if small else 0
         memory["converged"] = memory["calm"] >= 2
 
 

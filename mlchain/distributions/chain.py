@@ -19,7 +19,7 @@ from mlchain.distributions.outcomes import (
     TopSets,
     all_label_sets,
 )
-from mlchain.distributions.search import search
+from mlchain.distributions.search import best_of_beam, search
 from mlchain.distributions.tree import HiddenLayer, Tree
 from mlchain.distributions.walk import beam, bernoulli_log_prob, walk
 from mlchain.errors import InputError
@@ -162,9 +162,11 @@ class Chain(Joint):
 
     def beam(self, width: int) -> Tensor:
         def best(part: Chain) -> Tensor:
-            if width == 1 and not torch.compiler.is_compiling():
+            if torch.compiler.is_compiling():
+                return part.beam_sets(width)[:, 0]
+            if width == 1:
                 return part._walk(part.logits.new_zeros(1, 1, part.num_labels))[0][:, 0]
-            return part.beam_sets(width)[:, 0]
+            return part.to_columns(best_of_beam(part.tree, width))
 
         return self.by_rows(best, width * self.tree.start.shape[1]).contiguous()
 

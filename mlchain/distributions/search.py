@@ -70,11 +70,13 @@ class _Search:
         count = self.tree.num_labels
         return self.start.new_full((count, count), _FIXED).triu_(1).fill_diagonal_(-_FIXED)
 
-    def run(self) -> TopSets:
+    def run(self, visited: list[_Children] | None = None) -> TopSets:
         rows = torch.arange(len(self.tree), device=self.start.device)
         pending = self._expand(rows, self.start, self.start.new_zeros(self.tree.num_labels, 1))
         while pending:
             signs, nodes = pending.pop()
+            if visited is not None:
+                visited.append(nodes)
             thresholds = _columns(signs, nodes.parent).mul_(_columns(self.turns, nodes.label))
             pending += self._expand(nodes.row, _columns(self.start, nodes.row), thresholds)
         gap = (self.best_dropped - self.kth_best).where(self.best_dropped > self.kth_best, 0)
@@ -180,3 +182,20 @@ def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopS
         for whole, part in zip(found, _Search(tree[rows], k, limit, epsilon).run(), strict=True):
             whole[rows] = part
     return found
+
+
+@torch.no_grad()
+def best_of_beam(tree: Tree, width: int) -> Tensor:
+    """The result `[B, L]` of a beam search, which most rows reach without one.
+
+    Prefixes of one length lie on different nodes. So if at most `width` nodes are as likely as
+    the mode, the mode's prefixes never leave the beam.
+    """
+    visited: list[_Children] = []
+    labels, log_prob, gap = _Search(tree, 1, _LEVELS_PER_BUDGET * 2 * width, 0).run(visited)
+    rivals = torch.ones_like(gap, dtype=torch.long)
+    for nodes in visited:
+        rivals.index_add_(0, nodes.row, (nodes.log_prob >= log_prob[nodes.row, 0] - 1e-4).long())
+    if len(rows := ((rivals > width) | (gap > 0)).nonzero()[:, 0]):
+        labels[rows, 0] = beam(tree[rows], width)[0][:, 0]
+    return labels[:, 0]

@@ -17,7 +17,7 @@ from mlchain.training.datamodule import Batch, DataModule
 from mlchain.training.recipe import Recipe
 
 ITERATIONS_PER_EPOCH, ITERATIONS_PER_ROUND = 10, 30
-TRIAL_TOLERANCE, FINAL_TOLERANCE = 1e-4, 1e-6
+TRIAL_TOLERANCE = 3e-5
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,21 @@ class TrainingModule(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         scale = 1 / self.total_weight if self.automatic_optimization else 1
         by_penalty: dict[float, list[Tensor]] = {}
+        pretrained = []
         for name, parameter in self.model.named_parameters():
-            if parameter.requires_grad:
+            if parameter.requires_grad and name.startswith("encoder.pretrained."):
+                pretrained.append(parameter)  # a penalty would erase what these have learned
+            elif parameter.requires_grad:
                 by_penalty.setdefault(self.penalty.on(name) * scale, []).append(parameter)
         groups = [{"params": some, "weight_decay": decay} for decay, some in by_penalty.items()]
+        if pretrained:
+            groups.append({"params": pretrained, "lr": self.model.encoder.learning_rate})
         if self.automatic_optimization:
             return torch.optim.Adam(groups, self.recipe.optimizer.learning_rate, fused=True)
-        tolerance = FINAL_TOLERANCE if self.data.validation is None else TRIAL_TOLERANCE
+        # Small problems are cheap to polish. In large ones the last digits cost the most and lie
+        # far below the statistical error.
+        final = min(max(3e-11 * self.data.training.y.numel(), 1e-7), 2e-5)
+        tolerance = final if self.data.validation is None else TRIAL_TOLERANCE
         self.columns = self._separate_problems()
         return ColumnLBFGS(groups, self.columns, tolerance)
 
@@ -88,7 +96,7 @@ class TrainingModule(LightningModule):
                 losses = self._summed_loss(batch)
             else:
                 terms = self.loss.per_label(self.model(batch.x), batch.y)
-                losses = (terms * batch.weight[:, None]).sum(0)  # type: ignore[operator]
+                losses = batch.weight @ terms  # type: ignore[operator]
             losses.sum().backward()
             total += losses.detach()
         return total

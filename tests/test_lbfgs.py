@@ -1,6 +1,6 @@
 import torch
 
-from mlchain.training.lbfgs import ColumnLBFGS
+from mlchain.lbfgs import ColumnLBFGS
 
 
 def minimise(objective, start, columns, weight_decay=0.0, steps=200):
