@@ -123,10 +123,11 @@ class Categorical(Distribution):
         weights = self.logits.new_zeros(len(self), 1)
         dropped = torch.full_like(weights[:, 0], -torch.inf)
         for target in self.order:
-            size = self.sizes[target]
+            size, count = self.sizes[target], paths.shape[1]
             barred = (known[:, target, None, None] - self.classes[:size]).abs() > 0
             children = weights[..., None] + self._link(paths, target)
-            children = children.masked_fill(barred, -torch.inf).flatten(1)
+            # Class by class, so that resampling gives each class its share to within a particle.
+            children = children.masked_fill(barred, -torch.inf).mT.flatten(1)
             weights, chosen = children.topk(min(width + 1, children.shape[1]))
             if weights.shape[1] > width:
                 dropped = dropped.maximum(weights[:, -1])
@@ -137,8 +138,8 @@ class Categorical(Distribution):
                     own = children.gather(1, chosen).where(crowded, 0)
                     even = children.detach().logsumexp(1, keepdim=True) - math.log(width)
                     weights = (even + own - own.detach()).where(crowded, weights)
-            paths = paths.take_along_dim(chosen[..., None] // size, 1)
-            paths[..., target] = chosen % size
+            paths = paths.take_along_dim(chosen[..., None] % count, 1)
+            paths[..., target] = chosen // count
         return paths, weights, dropped
 
     def marginals(self, sampling: Sampling = DEFAULT_SAMPLING) -> Tensor:

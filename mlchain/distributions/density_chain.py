@@ -15,7 +15,8 @@ LIKELIHOOD_SAMPLING = Sampling(32)
 CONDITION_PARTICLES = 4096
 MODE_PARTICLES = 64
 _MODE_NOISE = 0.3
-_CLIMBS, _STRIDES = 6, (0, 1, 0.5, 0.2, 0.05)
+_CLIMBS = ((4, 2), (1, 4))  # starting points, and steps from each
+_STRIDES = (0, 3, 1, 0.4, 0.1)
 
 
 class DensityChain(Continuous):
@@ -52,15 +53,21 @@ class DensityChain(Continuous):
         return count * (self.noise_width + 4 * self.components)
 
     def _parts(self, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For `y [..., B, L]`, each component's noise, log share and log density `[..., K, L]`."""
-        state = self.inputs + product(y, self.links.flatten(1)).unflatten(-1, self.links.shape[1:])
-        shifts, gates = state.chunk(2, -2)
-        noise = (y[..., None, :] - self.centres) / self.scales - shifts
-        log_shares = gates.log_softmax(-2)
-        return noise, log_shares, log_shares + normal_log_prob(noise, self.scales)
+        """For `y [S, B, L]`, each component's noise, gate and gated log density `[K, L, S, B]`."""
+        y = y.permute(2, 0, 1).contiguous()
+        state = product(self.links.flatten(1).T, y.flatten(1)).view(
+            *self.links.shape[1:], *y.shape[1:]
+        )
+        shifts, gates = (state + self.inputs.permute(1, 2, 0)[:, :, None]).chunk(2)
+        scales, centres = self.scales[..., None, None], self.centres[..., None, None]
+        noise = torch.addcmul(-centres / scales - shifts, y, 1 / scales)
+        peaks = gates + normal_log_prob(torch.zeros_like(scales), scales)
+        return noise, gates, torch.addcmul(peaks, noise, noise, value=-0.5)
 
     def _terms(self, y: Tensor) -> Tensor:
-        return self._parts(y)[2].logsumexp(-2)
+        """Each link's log density at `y [B, L]` or `[S, B, L]`, in that shape."""
+        _, gates, parts = self._parts(y if y.ndim == 3 else y[None])
+        return (parts.logsumexp(0) - gates.logsumexp(0)).permute(1, 2, 0).reshape(y.shape)
 
     def label_log_probs(self, y: Tensor) -> Tensor | None:
         """The terms `[B, L]` of log p(y), if every target is observed."""
@@ -146,28 +153,37 @@ class DensityChain(Continuous):
         uniform = sampling.uniform(self.noise_width, self.inputs)[None]
 
         def search(part: DensityChain) -> Tensor:
-            best = part._densest(part._walk(uniform, part.known, seek=True)[0].transpose(0, 1))
-            strides = best.new_tensor(_STRIDES)[:, None, None]
-            for _ in range(_CLIMBS):
-                best = part._densest(best + strides * part._uphill(best))
-            return best
+            points = part._walk(uniform, part.known, seek=True)[0].transpose(0, 1)
+            for starts, climbs in _CLIMBS:
+                points = part._densest(points, min(starts, len(points)))
+                rows = torch.arange(len(part), device=part.device).repeat(len(points))
+                points = part[rows]._climb(points.flatten(0, 1), climbs).view(points.shape)
+            return points[0]
 
-        cost = max(sampling.count, self.num_labels) * self.links[0].numel()
+        cost = max(sampling.count, 4 * self.num_labels) * self.links[0].numel()
         return self.by_rows(search, cost), math.inf
 
-    def _densest(self, candidates: Tensor) -> Tensor:
-        best = self._terms(candidates).sum(-1).argmax(0)
-        return candidates.take_along_dim(best[None, :, None], 0)[0]
+    def _densest(self, candidates: Tensor, count: int) -> Tensor:
+        best = self._terms(candidates).sum(-1).topk(count, dim=0).indices
+        return candidates.take_along_dim(best[..., None], 0)
+
+    def _climb(self, y: Tensor, steps: int) -> Tensor:
+        strides = y.new_tensor(_STRIDES)[:, None, None]
+        for _ in range(steps):
+            y = self._densest(y + strides * self._uphill(y), 1)[0]
+        return y
 
     def _uphill(self, y: Tensor) -> Tensor:
         """The Gauss-Newton step on log p from `y [B, L]`."""
-        noise, log_shares, parts = self._parts(y)
-        posterior = parts.softmax(-2).flatten(1)
+        noise, logits, parts = self._parts(y[None])
+        noise, prior, posterior = (
+            part.flatten(0, 2).T for part in (noise, logits.softmax(0), parts.softmax(0))
+        )
         shifts, gates = self.links.chunk(2, 1)
         identity = torch.eye(self.num_labels, device=y.device, dtype=y.dtype)
         slopes = (identity[:, None] / self.scales - shifts).flatten(1)  # of the noise, by y
-        gradient = (posterior - log_shares.exp().flatten(1)) @ gates.flatten(1).T
-        gradient -= (posterior * noise.flatten(1)) @ slopes.T
+        gradient = (posterior - prior) @ gates.flatten(1).T
+        gradient -= (posterior * noise) @ slopes.T
         curvature = (slopes * posterior[:, None]).double() @ slopes.T.double()
         if self.known is not None:
             free = self.known.isnan()

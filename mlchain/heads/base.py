@@ -19,6 +19,7 @@ class Head(nn.Module):
     - `candidates` holds, simplest first, what validation tries for an option set to "auto".
     - If `separable`, the last dimension of every parameter is the label, and each label's term
       of the loss depends on its own column alone.
+    - L-BFGS may stop once a step gains less than `tolerance` of the objective.
     - A head that is not `full_batch` is fitted by Adam even on a linear encoder.
     - `width` is how many numbers it makes for a row, if its weights do not show that.
     - A head that is `fitted_by_prepare` learns from the features as they are. It takes no encoder,
@@ -29,6 +30,7 @@ class Head(nn.Module):
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
     fitted_by_prepare: ClassVar[bool] = False
     width: int = 1
+    tolerance: float = 0.0
     separable: bool = False
     full_batch: bool = True
 

@@ -53,4 +53,6 @@ class JointGaussian(IndependentRegression):
         self.label_factors = nn.Parameter(torch.randn(factors, num_targets) * 0.3 / factors**0.5)
 
     def forward(self, x: Features) -> Gaussian:
-        return Gaussian(self.linear(x), self.scale(), factors=self.label_factors.clone())
+        # The weights count in each target's whole deviation, however the factors divide it.
+        whole = (1 + self.label_factors.square().sum(0)).sqrt()
+        return Gaussian(self.linear(x) * whole, self.scale(), factors=self.label_factors.clone())

@@ -66,6 +66,8 @@ class RegressorChain(_RealHead):
             centres = y.sort(0).values.gather(0, places).nan_to_num(0)
             self.centre_bias.copy_(centres + 0.1 * self.centre_bias)
             self.scale.bias -= 0.7
+            # A mixture would creep on for thousands of steps that do little for new rows.
+            self.tolerance = min(max(3e-9 * y.numel(), 3e-5), 3e-4)
 
     def forward(self, x: Features) -> Continuous:
         links = self.label_weights * self.allowed[:, None]

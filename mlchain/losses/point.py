@@ -9,7 +9,7 @@ from mlchain.losses.base import Loss
 
 
 class _PointLoss(Loss):
-    """A sum over a row's observed targets."""
+    """A sum over the observed targets. Over many rows its corners are too fine to stop L-BFGS."""
 
     needs = "mean"
     calibrated = False
@@ -42,16 +42,12 @@ class Squared(_PointLoss):
 class Absolute(_PointLoss):
     """The absolute error, which the median minimises."""
 
-    smooth = False
-
     def per_row(self, dist: Any, y: Tensor) -> Tensor:
         return self.errors(dist, y).abs().sum(-1)
 
 
 class Pinball(_PointLoss):
     """max(level * error, (level - 1) * error), which the quantile at `level` minimises."""
-
-    smooth = False
 
     def __init__(
         self, level: float = 0.9, reduction: Literal["mean", "sum", "none"] = "mean"

@@ -74,7 +74,7 @@ class TrainingModule(LightningModule):
         final = min(max(3e-11 * self.data.training.y.numel(), 1e-7), 2e-5)
         tolerance = final if self.data.validation is None else TRIAL_TOLERANCE
         self.columns = self._separate_problems()
-        return ColumnLBFGS(groups, self.columns, tolerance)
+        return ColumnLBFGS(groups, self.columns, max(tolerance, self.model.head.tolerance))
 
     @torch.no_grad()
     def _separate_problems(self) -> int:
