@@ -113,6 +113,8 @@ class Procedure:
         x, decoder = to_features(rows.x[:2]), self.recipe.decoder
         if _trainable(model):
             self.loss(model.train()(x), rows.y[:2])
+        elif model.head.task == "labels" and not self.loss.calibrated:
+            raise InputError("This model is not fitted by a loss. Leave loss=logistic.")
         elif not model.head.fitted_by_prepare and (rows.weight != rows.weight[0]).any():
             raise InputError("This model is not fitted by a loss, so it cannot take row weights.")
         dist = model.eval()(x)
