@@ -24,6 +24,8 @@ l2: null # summed loss + l2 / 2 * squared weights; null chooses it by validation
 label_l2: null # the same for weights between labels; null follows l2 if that is set
 standardize: true
 validation_fraction: 0.2
+time_ordered: false # rows run from oldest to newest, so validate and test on the last ones
+self_training: 0 # rounds of learning from rows that have no labels
 seed: 0
 
 optimizer:

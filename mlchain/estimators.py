@@ -8,17 +8,20 @@ import torch
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mlchain import heads
 from mlchain.data.arrays import as_table
 from mlchain.data.table import Dataset, Table
+from mlchain.data.target_arrays import as_targets, flat_classes, flat_codes, is_flat, sized
+from mlchain.data.targets import is_whole, real
 from mlchain.decoders import Decoder
 from mlchain.devices import find_device
 from mlchain.errors import InputError
 from mlchain.model import Part
 from mlchain.registry import find
+from mlchain.tasks.classes import Classes
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
 from mlchain.training.recipe import Recipe
@@ -48,6 +51,8 @@ class _Estimator(BaseEstimator):
     order: list[int] | str | None = None
     standardize: bool | None = None
     validation_fraction: float | None = None
+    time_ordered: bool | None = None
+    self_training: int | None = None
     max_epochs: int | None = None
     model_options: Options = None
     encoder_options: Options = None
@@ -60,13 +65,13 @@ class _Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on rows `X` and targets `y [rows, targets]`, with NaN where one is unobserved."""
-        if y is None:
-            raise InputError("This estimator requires y to be passed, but the target y is None.")
-        recipe, features, targets = self._recipe(), as_table(X), self._fit_targets(y)
+        y = sized(y)
+        recipe, features, targets = self._recipe(), as_table(X), as_targets(y)
         dataset = Dataset(features, targets, weights=sample_weight)
         predictor = fit(dataset, recipe, Stages(progress=self.verbose))
         self.predictor_ = predictor.to(find_device(self.device))
         self.n_features_in_, self.target_names_ = len(features.columns), np.array(targets.names)
+        self._flat, self._named_targets = is_flat(y), targets.named
         vars(self).pop("feature_names_in_", None)
         if features.named:
             self.feature_names_in_ = np.array(features.names, object)
@@ -75,12 +80,26 @@ class _Estimator(BaseEstimator):
     def predict(self, X: Any, decoder: Decoder | str | None = None) -> np.ndarray:
         """`[rows, targets]`, from a decoder or its name. By default, the one given at `fit`."""
         check_is_fitted(self)
-        prediction = self.predictor_.predict(X, decoder)
+        prediction = self.predictor_.predict(self._rows(X), decoder)
         return prediction[:, 0] if self._flat else prediction
 
-    def _fit_targets(self, y: Any) -> Table:
-        self._flat = not issparse(y) and np.ndim(y := _sized(y)) == 1
-        return _as_targets(y)
+    def _rows(self, X: Any) -> Table:
+        table = as_table(X)
+        by_name = table.named and hasattr(self, "feature_names_in_")
+        if not by_name and len(table.columns) != self.n_features_in_:
+            raise InputError(
+                f"X has {len(table.columns)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return table
+
+    def _truth(self, y: Any) -> Table:
+        """Targets to score on, in the training columns' order."""
+        table, names = as_targets(sized(y)), self.target_names_.tolist()
+        by_name = table.named and self._named_targets and not self._flat
+        if len(table.columns) != len(names) or (by_name and set(table.names) != set(names)):
+            raise InputError(f"y must have the {len(names)} columns of training: {names[:5]}.")
+        return table.select(list(map(table.names.index, names))) if by_name else table
 
     def _recipe(self) -> Recipe:
         choices = self.get_params(deep=False)
@@ -110,12 +129,15 @@ class _Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        tags.target_tags.multi_output = True
         return tags
 
 
 class MultiLabelClassifier(ClassifierMixin, _Estimator):
     """Multi-label classification, by default with a linear probabilistic classifier chain.
+
+    `y` is `[rows, labels]` of 0, 1 and NaN. A one-dimensional `y` of any two values makes this an
+    ordinary binary classifier.
 
     >>> X, Y = [[0.0], [1.0], [2.0], [3.0]], [[1, 0], [1, 0], [0, 1], [0, 1]]
     >>> MultiLabelClassifier(model="pcc").fit(X, Y).predict([[3.0]], decoder="f_measure").tolist()
@@ -124,29 +146,75 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
 
     _default_model, _tasks = "pcc", ("labels", "classes")
 
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels' positions, as in scikit-learn's own multi-label classifiers."""
-        return np.arange(len(self.target_names_))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on rows `X` and labels `y`, with NaN where one is unobserved."""
+        y = sized(y)
+        classes = flat_classes(y, binary=not self._is_multiclass()) if is_flat(y) else None
+        super().fit(X, y if classes is None else flat_codes(y, classes), sample_weight)
+        if isinstance(task := self.predictor_.task, Classes):
+            self._values = [np.array(names) for names in task.names]
+            if all(is_whole(name) for names in task.names for name in names):
+                self._values = [names.astype(int) for names in self._values]
+        else:
+            self._values = [np.arange(2)] * len(self.target_names_)
+        dtype = y.dtype if issparse(y) else np.asarray(y).dtype
+        self._dtype = dtype if dtype.kind in "biuf" and classes is None else self._values[0].dtype
+        # Each label's values, since scorers would take [0, 1] for one binary label.
+        each = list(map(self._typed, self._values))
+        self.classes_: Any = each if isinstance(task, Classes) else np.array(each)
+        if classes is not None:
+            self.classes_ = classes
+        return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each label's true marginal probability, `[rows, labels]`."""
+    def predict(self, X: Any, decoder: Decoder | str | None = None) -> np.ndarray:
+        """Labels like those of `fit`, or scores from `decoder="ranking"`."""
+        prediction = super().predict(X, decoder)
+        if self.predictor_.find_decoder(decoder).gives == "scores":
+            return prediction
+        return self.classes_[prediction] if self._flat else self._typed(prediction)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each label's marginal probability, `[rows, labels]`. After a 1D `y`, `[rows, classes]`.
+
+        A model of several multi-class targets gives a list with one such array for each.
+        """
         check_is_fitted(self)
-        return self.predictor_.predict_proba(X)
+        p = self.predictor_.predict_proba(self._rows(X))
+        if p.ndim == 2:
+            return np.hstack([1 - p, p]) if self._flat else p
+        each = [p[:, target, : len(values)] for target, values in enumerate(self._values)]
+        if not self._flat:
+            return each
+        whole = np.zeros((len(p), len(self.classes_)), p.dtype)
+        whole[:, self._values[0]] = each[0]  # a class whose rows all weigh 0 was not learned
+        return whole
+
+    def _typed(self, values: np.ndarray) -> np.ndarray:
+        return values if values.dtype.kind == "U" else values.astype(self._dtype)
+
+    def _is_multiclass(self) -> bool:
+        try:
+            return find(heads, make_recipe(model=self.model).model.type).task == "classes"
+        except InputError:  # `fit` reports it
+            return False
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows in which every observed label is right."""
-        check_is_fitted(self)
-        task = self.predictor_.task
-        truth, found = (task.encode(_as_targets(t)).numpy() for t in (y, self.predict(X)))
-        counted = ~np.isnan(truth).all(1) * (
-            1 if sample_weight is None else np.array(sample_weight)
-        )
-        return float(np.average(((truth == found) | np.isnan(truth)).all(1), weights=counted))
+        prediction, y = self.predict(X), sized(y)
+        if self._flat:
+            truth, found = (flat_codes(t, self.classes_).reshape(-1, 1) for t in (y, prediction))
+        else:
+            encode = self.predictor_.task.encode
+            truth, found = encode(self._truth(y)).numpy(), encode(as_targets(prediction)).numpy()
+        check_consistent_length(truth, found, sample_weight)
+        weight = 1 if sample_weight is None else np.asarray(sample_weight)
+        right = ((truth == found) | np.isnan(truth)).all(1)
+        return float(np.average(right, weights=~np.isnan(truth).all(1) * weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label, tags.classifier_tags.multi_class = True, False
+        tags.classifier_tags.multi_class = self._is_multiclass()
+        tags.classifier_tags.multi_label = not tags.classifier_tags.multi_class
         return tags
 
 
@@ -157,9 +225,9 @@ class MultiTargetRegressor(RegressorMixin, _Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean of the targets' R2, each over the rows where it is observed."""
-        truth, found = (
-            np.asarray(t, float).reshape(len(t), -1).T for t in (_sized(y), self.predict(X))
-        )
+        prediction = self.predict(X)
+        truth, found = real(self._truth(y)).T, prediction.reshape(len(prediction), -1).T
+        check_consistent_length(truth.T, found.T, sample_weight)
         weight = np.ones(truth.shape[1]) if sample_weight is None else np.asarray(sample_weight)
         scores = [
             r2_score(true[seen], predicted[seen], sample_weight=weight[seen])
@@ -167,17 +235,3 @@ class MultiTargetRegressor(RegressorMixin, _Estimator):
             if seen.any()
         ]
         return float(np.mean(scores))
-
-
-def _sized(y: Any) -> Any:
-    return y if hasattr(y, "__len__") or issparse(y) else np.asarray(y)
-
-
-def _as_targets(y: Any) -> Table:
-    y = _sized(y)
-    is_flat = not issparse(y) and not hasattr(y, "to_frame") and np.ndim(y) == 1
-    table = as_table(np.asarray(y)[:, None] if is_flat else y)
-    if table.named or table.texts:
-        return table
-    columns = tuple(replace(column, name=f"y{i}") for i, column in enumerate(table.columns))
-    return replace(table, columns=columns, source="y")

@@ -4,16 +4,16 @@ from typing import Any
 
 from mlchain.data import named
 from mlchain.data.files import read_dataset
-from mlchain.data.splits import stratified_split
+from mlchain.data.splits import hold_out
 from mlchain.data.table import Dataset
 from mlchain.errors import InputError
 from mlchain.tasks import Task
 
 
 def load_data(
-    settings: dict[str, Any], task: type[Task], seed: int
+    settings: dict[str, Any], task: type[Task], seed: int, time_ordered: bool = False
 ) -> tuple[Dataset, Dataset | None]:
-    """Without a test file, a stratified `test_fraction` of the rows is held out."""
+    """Without a test file, `test_fraction` of the rows is held out."""
     options = dict(settings)
     keys = ("name", "folder", "train", "test", "labels", "test_fraction")
     name, folder, train, test, labels, fraction = (options.pop(key) for key in keys)
@@ -33,5 +33,5 @@ def load_data(
     if fraction == 0:
         return dataset, None
     y = task.fit(dataset.targets).encode(dataset.targets)
-    kept, held_out = stratified_split(y.numpy(), fraction, seed)
+    kept, held_out = hold_out(y.numpy(), fraction, seed, time_ordered)
     return dataset.take(kept), dataset.take(held_out)

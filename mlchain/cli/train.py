@@ -33,7 +33,7 @@ def run(settings: dict[str, Any]) -> None:
     check_destination(folder / "model", settings["overwrite"])
     recipe = Recipe.of({key: value for key, value in settings.items() if key not in _RUN_KEYS})
     task = TASKS[find(heads, recipe.model.type).task]
-    training, test = load_data(settings["data"], task, recipe.seed)
+    training, test = load_data(settings["data"], task, recipe.seed, recipe.time_ordered)
     # A bad test label should stop the run now, not after the training.
     scored = test is not None and not task.fit(training.targets).encode(test.targets).isnan().all()
     print(f"Training on {len(training):,} rows with {len(training.targets.columns):,} targets")

@@ -27,6 +27,17 @@ def stratified_split(
     return np.flatnonzero(parts == 0), np.flatnonzero(parts == 1)
 
 
+def hold_out(
+    y: Any, fraction: float, seed: int | None, time_ordered: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `stratified_split`, but of rows in time order the last are held out."""
+    if not time_ordered:
+        return stratified_split(y, fraction, seed)
+    rows = np.arange(len(y))
+    cut = max(1, int(len(y) * (1 - fraction)))
+    return rows[:cut], rows[cut:]
+
+
 def stratified_folds(y: Any, num_folds: int, seed: int | None, groups: Any = None) -> np.ndarray:
     """Each row's fold, from 0 to `num_folds - 1`. No fold is empty and no group is split."""
     if not isinstance(num_folds, int | np.integer) or num_folds < 2:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from mlchain import decoders, heads
-from mlchain.data.splits import stratified_split
+from mlchain.data.splits import hold_out
 from mlchain.data.tensors import to_features
 from mlchain.errors import InputError
 from mlchain.model import Model, Part
@@ -68,7 +68,9 @@ class Procedure:
 
     def _select(self, rows: Rows, penalty: Penalty, options: dict[str, Any]) -> Trial:
         recipe = self.recipe
-        parts = stratified_split(rows.y.numpy(), recipe.validation_fraction, recipe.seed)
+        parts = hold_out(
+            rows.y.numpy(), recipe.validation_fraction, recipe.seed, recipe.time_ordered
+        )
         training, validation = map(rows.take, parts)
 
         def attempt(penalty: Penalty, options: dict[str, Any], earlier: Trial | None) -> Trial:

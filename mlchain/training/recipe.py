@@ -45,6 +45,8 @@ class Recipe:
     label_l2: float | None
     standardize: bool
     validation_fraction: float
+    time_ordered: bool
+    self_training: int
     seed: int
 
     def __post_init__(self) -> None:
@@ -52,6 +54,7 @@ class Recipe:
             if getattr(self, name) is not None:
                 _check_number(name, getattr(self, name))
         _check_number("validation_fraction", self.validation_fraction, below=1)
+        check_count("self_training", self.self_training, least=0, most=100)
         check_count("seed", self.seed, least=0, most=2**32 - 1)
         check_count("trainer.max_epochs", self.trainer["max_epochs"])
 

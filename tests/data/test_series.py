@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mlchain import InputError
 from mlchain.data.series import split_by_time, windows
+from mlchain.data.splits import hold_out
 
 
 @given(st.integers(40, 90), st.integers(1, 9), st.integers(1, 9))
@@ -30,3 +31,8 @@ def test_a_series_that_is_too_short_or_out_of_order_is_refused():
         split_by_time(range(8), 3, 3)
     with pytest.raises(InputError, match="sort_index"):
         windows(pd.Series([1, 2, 3], pd.date_range("2020", periods=3)[::-1]), 1, 1)
+
+
+def test_rows_in_time_order_hold_out_the_last():
+    kept, held_out = hold_out(np.zeros((10, 2)), 0.2, seed=0, time_ordered=True)
+    assert (kept.tolist(), held_out.tolist()) == ([*range(8)], [8, 9])
