@@ -1,2 +1,2 @@
 type: EFP
-max_size: null # null takes the largest label set in training
+max_size: null # null covers all but the largest 1% of training rows, or 50 if that is fewer

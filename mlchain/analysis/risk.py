@@ -11,7 +11,11 @@ from mlchain.errors import InputError
 from mlchain.losses.names import as_task_loss
 from mlchain.losses.task import FBeta, Hamming, Rank, SubsetZeroOne, TaskLoss
 
-_QUERIES = {Hamming: "marginals", SubsetZeroOne: "log_prob", FBeta: "size_marginals"}
+_QUERIES: dict[type, str] = {
+    Hamming: "marginals",
+    SubsetZeroOne: "log_prob",
+    FBeta: "size_marginals",
+}
 
 
 @torch.no_grad()

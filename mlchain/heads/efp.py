@@ -11,6 +11,8 @@ from mlchain.heads.base import Head, prior_logits
 from mlchain.heads.label_powerset import MAX_WEIGHTS
 from mlchain.linear import Features, Linear
 
+_OUTLIERS = 50  # so few rows cannot pay for the weights of sizes of their own
+
 
 class EFP(Head):
     """Learns P(y_i = 1, |y| = s) and P(y is empty): all that the best F-measure depends on.
@@ -42,11 +44,11 @@ class EFP(Head):
 
     @classmethod
     def prepare(cls, x: Features, y: Tensor, **options: Any) -> dict[str, Any]:
-        sizes = y.sum(1)
-        if sizes.isnan().all():
+        sizes = y.sum(1)[~y.isnan().any(1)].sort(descending=True).values
+        if not len(sizes):
             raise InputError("EFP needs rows with every label observed. Use model=pcc or br.")
         if options.get("max_size") is None:
-            options["max_size"] = max(1, int(sizes.nan_to_num(0).max()))
+            options["max_size"] = max(1, int(sizes[min(len(sizes) // 100, _OUTLIERS)]))
         return {"num_labels": y.shape[1], **options}
 
     def initialise(self, y: Tensor) -> None:

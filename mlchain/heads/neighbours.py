@@ -76,7 +76,8 @@ class MLkNN(Head):
         if isinstance(x, Tensor) and x.layout != torch.strided:
             x = SparseRows.of(x)
         stored = {"values": x} if isinstance(x, Tensor) else vars(x)
-        arguments = {k: stored[k].clone() for k in ("values", "offsets", "columns") if k in stored}
+        names = stored.keys() & {"values", "offsets", "columns"}
+        arguments: dict[str, Any] = {name: stored[name].clone() for name in sorted(names)}
         empty = y.new_zeros(min(neighbours, len(y) - 1) + 1, y.shape[1])
         arguments |= {"labels": y == 1, "log_odds": empty}
         counts = cls(x.shape[1], **arguments).counts(x, leave_self_out=True)

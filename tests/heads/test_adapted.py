@@ -1,5 +1,7 @@
 """Forests against scikit-learn's own answers, and ML-kNN against its definition."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -62,7 +64,9 @@ def test_a_decision_tree_is_the_multi_output_gini_tree():
 def test_a_forest_weighs_rows_and_backs_off():
     x, y = constant_feature({"00": 1, "10": 1, "11": 1})
     recipe = make_recipe(model="extra_trees", model_options={"trees": 3})
-    dist = fit(dataset_of(x, y), recipe, weights=np.array([40, 28, 32])).distribution(x[:1])
+    dist = fit(replace(dataset_of(x, y), weights=np.array([40, 28, 32])), recipe).distribution(
+        x[:1]
+    )
     assert_allclose(dist.log_prob_table().exp(), [[0.4, 0, 0.28, 0.32]], atol=2e-3)
     assert dist.log_prob(torch.tensor([[0, 1]])).isfinite()
 
@@ -100,6 +104,8 @@ def test_a_model_of_sparse_rows_is_saved_and_takes_no_encoder(model, tmp_path):
     assert train(x[:1], Y[:1], model=model).predict(x[:1]).tolist() == Y[:1].tolist()
     with pytest.raises(InputError, match="cannot train an encoder"):
         train(x, Y, model=model, encoder="mlp")
+    with pytest.raises(InputError, match="not fitted by a loss"):
+        train(x, Y, model=model, loss="cost_sensitive")
 
 
 def test_trees_refuse_gaps_and_bad_options():
