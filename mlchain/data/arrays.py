@@ -3,7 +3,6 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,26 +11,11 @@ import numpy as np
 import torch
 from scipy.sparse import coo_array, csr_array, issparse
 
-from mlchain.data.spellings import decode, factorize, parse_date, parse_number, spell
+from mlchain.data.spellings import decode, factorize, is_free_text, parse_date, parse_number, spell
 from mlchain.data.table import Column, Table
 from mlchain.errors import InputError
 
-# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
-UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 NUMBERS = (int, float, np.integer, np.floating, np.bool_, type(None))
-
-
-def is_free_text(strings: Sequence[str] | np.ndarray) -> bool:
-    """Whether a column's cells are free text rather than categories. Empty cells are ignored.
-
-    Text averages three words a value, or is short phrases that seldom repeat.
-    """
-    counts = Counter(strings)
-    filled = len(strings) - counts.pop("", 0) - counts.pop(None, 0)
-    sample = list(counts)[:: len(counts) // 1000 + 1]
-    words = sum(len(value.split()) + len(UNSPACED.findall(value)) / 3 for value in sample)
-    seldom_repeats = len(counts) > max(20, filled / 2)
-    return words >= (1.5 if seldom_repeats else 3) * max(len(sample), 1)
 
 
 def as_table(x: Any) -> Table:

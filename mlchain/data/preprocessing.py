@@ -1,6 +1,6 @@
 """From a table to the float32 features that a model sees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -12,10 +12,11 @@ from mlchain.data.expansions import Cycles, OneHot
 from mlchain.data.scaling import Scaler, stored, with_stored
 from mlchain.data.table import Column, Matrix, Table
 from mlchain.data.text import TfIdf
+from mlchain.data.token_ids import TokenIds
 from mlchain.errors import InputError
 
-Expansion = OneHot | Cycles | TfIdf
-EXPANSIONS: dict[str, type[Expansion]] = {"category": OneHot, "date": Cycles, "text": TfIdf}
+Expansion = OneHot | Cycles | TfIdf | TokenIds
+EXPANSIONS = {"category": OneHot, "date": Cycles, "text": TfIdf}
 MAX_DENSE_EXPANSION = 256  # more one-hot and text features than this make the output sparse
 
 
@@ -46,20 +47,27 @@ class Preprocessor:
         self.num_outputs = len(self._numeric) + len(scaler.gaps) + self._expanded
 
     @classmethod
-    def fit(cls, table: Table, standardize: bool = True) -> "Preprocessor":
+    def fit(
+        cls,
+        table: Table,
+        standardize: bool = True,
+        fit_text: Callable[[np.ndarray], Expansion] = TfIdf.fit,
+    ) -> "Preprocessor":
         """Learn from training rows. Without `standardize`, numbers keep their scale."""
         if not len(table) or not table.columns:
             raise InputError(
                 f"Training needs at least one row and one feature, but {table.source} has "
-                f"{len(table)} rows and {len(table.columns)} features."
+                f"{len(table)} rows and {len(table.columns)} feature(s) "
+                f"(shape={table.values.shape}) while a minimum of 1 is required."
             )
         columns, numeric = table.columns, _numeric_positions(table.columns)
         numbers = _select(table.values, numeric)
         _refuse_infinite(table, numeric, numbers)
         scaled = np.array([standardize or columns[p].kind == "date" for p in numeric], bool)
         positions = [position for position, column in enumerate(columns) if _expands(column)]
+        fits: dict[str, Any] = {"category": OneHot.fit, "date": Cycles.fit, "text": fit_text}
         expansions = {
-            position: EXPANSIONS[columns[position].kind].fit(cells)
+            position: fits[columns[position].kind](cells)
             for position, cells in zip(positions, _cells(table, positions), strict=True)
         }
         preprocessor = cls(columns, table.named, Scaler.fit(numbers, scaled), expansions)
@@ -89,6 +97,12 @@ class Preprocessor:
             return hstack([csr_array(block) for block in blocks], format="csr")
         return np.hstack([b if isinstance(b, np.ndarray) else b.toarray() for b in blocks])
 
+    def token_starts(self) -> list[int]:
+        """Where each text column's token ids begin among the features."""
+        expansions = list(self._expansions.values())
+        starts = np.cumsum([self.num_outputs - self._expanded, *(e.width for e in expansions)])
+        return [int(starts[i]) for i, e in enumerate(expansions) if isinstance(e, TokenIds)]
+
     def describe(self) -> str:
         """What each column was taken to be, one line a group."""
         groups: dict[str, list[str]] = {}
@@ -98,6 +112,8 @@ class Preprocessor:
             expansion, name = self._expansions.get(position), column.name
             if isinstance(expansion, TfIdf):
                 group, name = "text, TF-IDF", f"{name} ({expansion.width:,} terms)"
+            elif isinstance(expansion, TokenIds):
+                group, name = "text, for the transformer", f"{name} ({expansion.width:,} tokens)"
             elif isinstance(expansion, OneHot):
                 group, name = "categories, one-hot", f"{name} ({len(expansion.codes):,} values)"
                 gaps |= {position} if expansion.gaps else set()
@@ -128,7 +144,10 @@ class Preprocessor:
         try:
             columns = tuple(Column(n, kind, tuple(c)) for n, kind, c in settings["columns"])
             scaler = Scaler(*(np.array(arrays[field.name]) for field in fields(Scaler)))
-            expansions = {p: EXPANSIONS[columns[p].kind](**s) for p, s in settings["expansions"]}
+            expansions = {
+                p: (TokenIds if "tokenizer" in s else EXPANSIONS[columns[p].kind])(**s)
+                for p, s in settings["expansions"]
+            }
             preprocessor = cls(columns, settings["named"], scaler, expansions)
             scaler.check(len(preprocessor._numeric))
             if list(expansions) != [p for p, column in enumerate(columns) if _expands(column)]:

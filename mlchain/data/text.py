@@ -29,14 +29,24 @@ class TfIdf:
     rows: int
 
     @classmethod
-    def fit(cls, cells: np.ndarray) -> "TfIdf":
+    def fit(cls, cells: np.ndarray, max_terms: int | None = None, max_share: float = 1) -> "TfIdf":
+        """If there are over `max_terms` terms, those in over `max_share` of the rows go first."""
         words: Counter[str] = Counter()
         grams: Counter[str] = Counter()
         spell = cache(_grams)
         for tokens in map(_tokenize, cells):
             words.update(set(_with_pairs(tokens)))
             grams.update(set(chain.from_iterable(map(spell, tokens))))
-        return cls(_commonest(words, len(cells)), _commonest(grams, len(cells)), len(cells))
+        rows = len(cells)
+        whole = cls(_commonest(words, rows), _commonest(grams, rows), rows)
+        if max_terms is None or whole.width <= max_terms:
+            return whole
+        common_words, common_grams = (
+            [(term, count) for term, count in terms.items() if count <= max_share * rows]
+            for terms in (whole.words, whole.grams)
+        )
+        kept = dict(common_words[: max(max_terms // 4, max_terms - len(common_grams))])
+        return cls(kept, dict(common_grams[: max_terms - len(kept)]), rows)
 
     @property
     def width(self) -> int:

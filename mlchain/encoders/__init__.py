@@ -3,9 +3,11 @@
 from mlchain.encoders.custom import Custom
 from mlchain.encoders.identity import Identity
 from mlchain.encoders.mlp import MLP
+from mlchain.encoders.transformer import Transformer
 
 __all__ = [
     "MLP",
     "Custom",
     "Identity",
+    "Transformer",
 ]

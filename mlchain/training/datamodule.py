@@ -36,6 +36,11 @@ class Rows:
     def take(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(self.x[rows], self.y[rows], self.weight[rows])
 
+    def labelled(self) -> "Rows":
+        """The rows that have any observed target."""
+        unlabelled = self.y.isnan().all(1).numpy()
+        return self.take(~unlabelled) if unlabelled.any() else self
+
     def to(self, device: torch.device) -> Batch:
         return Batch(to_features(self.x, device), self.y.to(device), self.weight.to(device))
 

@@ -1,22 +1,30 @@
 """From a data set and a recipe to a predictor."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mlchain import heads
 from mlchain.data.preprocessing import Preprocessor
 from mlchain.data.schema import Schema
-from mlchain.data.table import Dataset
+from mlchain.data.table import Dataset, Table
+from mlchain.data.text import TfIdf
 from mlchain.errors import InputError
 from mlchain.predictor import Predictor
-from mlchain.registry import find
+from mlchain.registry import construct, find
 from mlchain.tasks import TASKS
 from mlchain.training.datamodule import Rows
-from mlchain.training.procedure import Procedure
+from mlchain.training.pretrained import Pretrained
+from mlchain.training.procedure import MAX_LBFGS_WEIGHTS, Procedure
 from mlchain.training.recipe import Recipe
+from mlchain.training.self_training import self_train
 from mlchain.training.stages import Stages
+
+MIN_TERMS = 4096
 
 
 def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predictor:
@@ -30,22 +38,45 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
     weight = _row_weights(dataset)
     if not weight.all():
         dataset, weight = replace(dataset, weights=weight).take(weight > 0), weight[weight > 0]
-    preprocessor = Preprocessor.fit(dataset.features, recipe.standardize)
     task = TASKS[find(heads, recipe.model.type).task].fit(dataset.targets)
     y = task.encode(dataset.targets)
-    labelled = ~y.isnan().all(1)
-    if not labelled.any():
-        raise InputError(f"{dataset.targets.source} has no observed target to learn from.")
-    stages.say(preprocessor.describe())
-    rows = Rows(preprocessor.transform(dataset.features), y, torch.from_numpy(weight))
-    if not labelled.all():
-        rows = rows.take(labelled.numpy())
     gpus = 0 if recipe.trainer["accelerator"] == "cpu" else torch.cuda.device_count()
     with torch.random.fork_rng(devices=range(gpus)):
-        model, decoder, chosen = Procedure(recipe, stages).run(rows)
+        pretrained, fit_text = None, _tf_idf(dataset.features, y, recipe)
+        if recipe.encoder.type == "Transformer":
+            pretrained = construct(Pretrained, recipe.encoder.arguments, "encoder.")
+        preprocessor = Preprocessor.fit(
+            dataset.features, recipe.standardize, pretrained.fit_text if pretrained else fit_text
+        )
+        if y.isnan().all():
+            raise InputError(f"{dataset.targets.source} has no observed target to learn from.")
+        stages.say(preprocessor.describe())
+        rows = Rows(preprocessor.transform(dataset.features), y, torch.from_numpy(weight))
+        if not recipe.self_training:
+            rows = rows.labelled()
+        if pretrained:
+            starts = preprocessor.token_starts()
+            recipe, rows = pretrained.prepare(recipe, rows, starts, stages.progress)
+        model, decoder, chosen = Procedure(recipe, stages).run(rows.labelled())
+        if y.isnan().all(1).any() and recipe.self_training:
+            model = self_train(model, chosen, rows, recipe, stages)
+        if pretrained:
+            pretrained.attach(model)
     features = dataset.features
     schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
     return Predictor(schema, preprocessor, task, model, decoder, chosen)
+
+
+def _tf_idf(features: Table, y: Tensor, recipe: Recipe) -> Callable[[np.ndarray], TfIdf]:
+    """TF-IDF with no more terms than leave a linear model small enough for L-BFGS."""
+    is_linear = recipe.encoder.type == "Identity" and find(heads, recipe.model.type).full_batch
+    if not (is_linear and features.texts and y.numel()):
+        return TfIdf.fit
+    others = sum(len(column.categories) + 8 for column in features.columns)
+    room = (MAX_LBFGS_WEIGHTS // y.shape[1] - y.shape[1] - others) // len(features.texts)
+    # A term that is commoner than every label says the least about them, and costs the most.
+    share = max(0.02, int(y.count_nonzero(0).max()) / len(y))
+    return partial(TfIdf.fit, max_terms=max(MIN_TERMS, room), max_share=share)
 
 
 def _row_weights(dataset: Dataset) -> np.ndarray:

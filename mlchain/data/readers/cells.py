@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlchain.data.readers import dates
+from mlchain.data.spellings import is_free_text
 from mlchain.data.table import Column, Table
 from mlchain.data.targets import TRUTH
 from mlchain.errors import InputError
@@ -159,7 +160,8 @@ class CellReader:
 
 def kind_of(strings: pa.Array) -> str:
     """Go by most cells, so that a stray word is refused later and changes no column's kind."""
-    counted = without(strings, _NUMBER_GAPS).drop_null().value_counts()
+    given = without(strings, _NUMBER_GAPS).drop_null()
+    counted = given.value_counts()
     distinct, counts = counted.field("values"), counted.field("counts").to_numpy()
     if not len(distinct):
         return "number"
@@ -167,10 +169,7 @@ def kind_of(strings: pa.Array) -> str:
         fits = matches(distinct, pattern)
         if 2 * counts[fits].sum() > counts.sum() or fits.sum() >= 10 * max(1, (~fits).sum()):
             return kind
-    several_words = matches(distinct, r"\S\s+\S|[^\x00-\x{2E7F}]{6}").mean() > 0.5
-    varied = 2 * len(distinct) > counts.sum() or len(distinct) > 1000
-    sentences = len(distinct) > 10 and matches(distinct, r"(\S+\s+){4}\S").mean() > 0.5
-    return "text" if sentences or (several_words and varied) else "category"
+    return "text" if is_free_text(given.to_pylist()) else "category"
 
 
 def _categories(strings: pa.Array, name: str, like: Column | None) -> tuple[Column, np.ndarray]:

@@ -1,10 +1,10 @@
 """Dates as people write them, as seconds since 1970."""
 
-from datetime import UTC, datetime
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from mlchain.data.spellings import parse_moment
 
 _TIME = r"([ T,]+\d{1,2}:\d\d.*)?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -32,7 +32,7 @@ def to_seconds(strings: pa.Array, date_format: str | None = None) -> np.ndarray:
             pass  # zones, or a string that is no date
     # Arrow's strptime turns 31 February into March, so Python reads each distinct string.
     encoded = strings.dictionary_encode()
-    seconds = [_seconds(word, date_format) for word in encoded.dictionary.to_pylist()]
+    seconds = [parse_moment(word, date_format) for word in encoded.dictionary.to_pylist()]
     return np.array([*seconds, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
 
 
@@ -45,19 +45,9 @@ def readings(strings: pa.Array) -> dict[str | None, np.ndarray]:
     """The seconds under each format that fits the most strings: several if the order is open."""
     sample = strings.filter(pc.match_substring_regex(strings, LOOKS_LIKE_DATE))[:20].to_pylist()
     formats = [None, *(day + time for day in _DAYS for time in _TIMES)]
-    if all(np.isfinite(_seconds(word, None)) for word in sample):
+    if all(np.isfinite(parse_moment(word, None)) for word in sample):
         formats = [None]
-    formats = [f for f in formats if any(np.isfinite(_seconds(word, f)) for word in sample)]
+    formats = [f for f in formats if any(np.isfinite(parse_moment(word, f)) for word in sample)]
     found = {form: to_seconds(strings, form) for form in formats or [None]}
     fewest = min(np.isnan(seconds).sum() for seconds in found.values())
     return {form: seconds for form, seconds in found.items() if np.isnan(seconds).sum() == fewest}
-
-
-def _seconds(word: str, date_format: str | None) -> float:
-    try:
-        moment = (
-            datetime.strptime(word, date_format) if date_format else datetime.fromisoformat(word)
-        )
-    except ValueError:
-        return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
