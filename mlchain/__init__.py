@@ -20,6 +20,7 @@ _HOMES = {
     "MultiTargetRegressor": "estimators",
     "Predictor": "predictor",
     "fit_classifiers": "training.classifiers",
+    "export": "exporting",
     "load": "saving",
     "save": "saving",
 }

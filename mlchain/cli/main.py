@@ -23,6 +23,7 @@ COMMANDS = {
     "predict": "write a saved model's predictions for a file",
     "evaluate": "score a saved model on a labelled file",
     "reproduce": "train linear models and compare them with published figures",
+    "export": "write a saved model as an ONNX or torch.export graph",
     "benchmark": "time mlchain against its peers",
 }
 

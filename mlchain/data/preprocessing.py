@@ -40,11 +40,16 @@ class Preprocessor:
         expansions: dict[int, Expansion],
     ) -> None:
         self.columns, self.named = columns, named
-        self._scaler, self._expansions = scaler, expansions
+        self.scaler, self._expansions = scaler, expansions
         self._matcher = Matcher(columns, named)
         self._numeric = _numeric_positions(columns)
         self._expanded = sum(expansion.width for expansion in expansions.values())
         self.num_outputs = len(self._numeric) + len(scaler.gaps) + self._expanded
+
+    @property
+    def expands(self) -> bool:
+        """Whether any column needs more than `scaler`."""
+        return bool(self._expansions)
 
     @classmethod
     def fit(
@@ -81,14 +86,14 @@ class Preprocessor:
         """[rows, num_outputs] in float32. It may share the memory of the table."""
         table = self._matcher.align(table)
         numbers = _select(table.values, self._numeric)
-        scaled = self._scaler.transform(numbers)
+        scaled = self.scaler.transform(numbers)
         if not np.isfinite(stored(scaled)).all():
             _refuse_infinite(table, self._numeric, numbers)
             _refuse_infinite(table, self._numeric, scaled)
-            scaled = self._scaler.impute(scaled)
+            scaled = self.scaler.impute(scaled)
         blocks = [scaled]
-        if len(self._scaler.gaps):
-            blocks.append(self._scaler.indicators(numbers))
+        if len(self.scaler.gaps):
+            blocks.append(self.scaler.indicators(numbers))
         cells = _cells(table, list(self._expansions))
         blocks += [e.transform(c) for e, c in zip(self._expansions.values(), cells, strict=True)]
         if len(blocks) == 1:
@@ -106,8 +111,8 @@ class Preprocessor:
     def describe(self) -> str:
         """What each column was taken to be, one line a group."""
         groups: dict[str, list[str]] = {}
-        scaling = dict(zip(self._numeric.tolist(), self._scaler.describe(), strict=True))
-        gaps = set(self._numeric[self._scaler.gaps].tolist())
+        scaling = dict(zip(self._numeric.tolist(), self.scaler.describe(), strict=True))
+        gaps = set(self._numeric[self.scaler.gaps].tolist())
         for position, column in enumerate(self.columns):
             expansion, name = self._expansions.get(position), column.name
             if isinstance(expansion, TfIdf):
@@ -137,7 +142,7 @@ class Preprocessor:
             "named": self.named,
             "expansions": [[position, asdict(e)] for position, e in self._expansions.items()],
         }
-        return settings, asdict(self._scaler)
+        return settings, asdict(self.scaler)
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Preprocessor":

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mlchain.errors import InputError
 from mlchain.precision import widened
+from mlchain.tracing import occurs
 
 Answer = TypeVar("Answer", bound=Tensor | tuple[Tensor, ...])
 CPU_CHUNK = 2**21
@@ -109,7 +110,7 @@ class Distribution:
     def check_values(self, y: Tensor) -> None:
         """Refuse values that this kind of target cannot take."""
         stray = (y * (1 - y)).abs_()
-        if y.numel() and stray.nan_to_num_(0).amax() > 0:
+        if y.numel() and occurs(stray.nan_to_num_(0).amax() > 0, "Labels are 0, 1 or NaN."):
             cell = stray.nonzero()[0].tolist()
             raise InputError(
                 f"Label column {cell[-1]} holds {y[tuple(cell)]:g}. Labels are 0 or 1, and NaN "

@@ -11,6 +11,7 @@ from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling, SizeMargi
 from mlchain.distributions.walk import bernoulli_log_prob
 from mlchain.errors import InputError
 from mlchain.precision import product, widened
+from mlchain.tracing import has_gaps
 
 _IMPOSSIBLE = -1e30  # stands for -inf in products, where 0 * -inf would be NaN
 
@@ -49,7 +50,7 @@ class BernoulliMixture(Mixture):
     def _log_prob(self, y: Tensor) -> Tensor:
         if y.ndim == 2:
             terms = bernoulli_log_prob(self.logits, y.nan_to_num(0)[:, None])
-            terms = terms.masked_fill(y.isnan()[:, None], 0) if y.sum().isnan() else terms
+            terms = terms.masked_fill(y.isnan()[:, None], 0) if has_gaps(y) else terms
             return (terms.sum(-1) + self.log_weights).logsumexp(-1)
         off, on = self._by_value()
         sets = y.flatten(0, -3).transpose(0, 1)

@@ -16,6 +16,7 @@ from mlchain.distributions.outcomes import DEFAULT_SAMPLING, EXACT_LABELS, Sampl
 from mlchain.distributions.resampling import resample
 from mlchain.errors import InputError, check_count
 from mlchain.precision import product, widened
+from mlchain.tracing import has_gaps, occurs
 
 EXACT_OUTCOMES = 2**EXACT_LABELS
 _TRAINING_OUTCOMES = 256
@@ -52,7 +53,9 @@ class Categorical(Distribution):
         self.conditioned = False
 
     def check_values(self, y: Tensor) -> None:
-        if ((y < 0) | (y.frac().abs() > 0) | y.isinf()).any():
+        if occurs(
+            ((y < 0) | (y.frac().abs() > 0) | y.isinf()).any(), "Classes are numbered from 0."
+        ):
             raise InputError("Classes are numbered from 0, and NaN where they are not observed.")
 
     def condition(self, y: Tensor) -> Self:
@@ -74,7 +77,7 @@ class Categorical(Distribution):
     def label_log_probs(self, y: Tensor) -> Tensor | None:
         """The terms `[B, L]` of log P(y), if each depends on its own target's weights alone."""
         y = self.as_targets(y)
-        return self._terms(y) if self.links is None or not y.isnan().any() else None
+        return self._terms(y) if self.links is None or not has_gaps(y) else None
 
     def log_prob(self, y: Tensor) -> Tensor:
         """log P(y) for `y [..., B, L]`. Targets that are NaN are summed out."""
@@ -88,7 +91,7 @@ class Categorical(Distribution):
 
     def _evidence(self, y: Tensor) -> Tensor:
         result, gaps = self._terms(y).sum(-1), y.isnan().any(1)
-        if self.links is None or not gaps.any():
+        if self.links is None or not has_gaps(y):
             return result
         most = _TRAINING_OUTCOMES if result.requires_grad else EXACT_OUTCOMES
         width = int(self._completions(y[gaps]).max().clamp(max=most))

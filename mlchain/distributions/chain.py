@@ -23,6 +23,7 @@ from mlchain.distributions.search import best_of_beam, search
 from mlchain.distributions.tree import HiddenLayer, Tree
 from mlchain.distributions.walk import beam, bernoulli_log_prob, walk
 from mlchain.errors import InputError
+from mlchain.tracing import has_gaps
 
 
 class Chain(Joint):
@@ -63,7 +64,7 @@ class Chain(Joint):
 
     def label_log_probs(self, y: Tensor) -> Tensor | None:
         """The terms `[..., B, L]` of log P(y) in chain order, or None if gaps in `y` tie them."""
-        return None if y.sum().isnan() else self._terms(y)
+        return None if has_gaps(y) else self._terms(y)
 
     def shifted(self, by_column: Tensor) -> "Chain":
         """This chain with `by_column [B, L]` added to each label's conditional logit."""
@@ -74,7 +75,7 @@ class Chain(Joint):
 
     def log_prob(self, y: Tensor) -> Tensor:
         y = self.as_targets(y)
-        if not y.sum().isnan():
+        if not has_gaps(y):
             return self._log_prob(y)
         if y.ndim > 2:
             return super().log_prob(y)

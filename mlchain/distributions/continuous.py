@@ -11,6 +11,7 @@ from torch import Tensor
 from mlchain.distributions.base import Distribution
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling, TopSets
 from mlchain.errors import InputError, check_count
+from mlchain.tracing import occurs
 
 BAND_SAMPLING = Sampling(4096)
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -27,13 +28,20 @@ def as_levels(levels: Sequence[float]) -> list[float]:
     return [float(level) for level in levels]
 
 
+def _sort(values: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return values.sort().values
+    values.numpy().sort()  # vectorised, and so many times faster than torch's
+    return values
+
+
 class OverReals(Distribution):
     """What is common to densities and point predictions."""
 
     task = "reals"
 
     def check_values(self, y: Tensor) -> None:
-        if y.isinf().any():
+        if occurs(y.isinf().any(), "Targets must be finite."):
             raise InputError("Targets must be finite, and NaN where they are not observed.")
 
 
@@ -122,7 +130,7 @@ class Continuous(OverReals):
         )
 
     def _quantiles(self, levels: Tensor, sampling: Sampling) -> Tensor:
-        ordered = self.particles(sampling).mT.contiguous().sort().values.mT
+        ordered = _sort(self.particles(sampling).detach().mT.contiguous()).mT
         last = ordered.shape[1] - 1
         place = (levels * (last + 1) - 0.5).clamp(0, last)
         below, above = ordered[:, place.floor().long()], ordered[:, place.ceil().long()]

@@ -10,6 +10,7 @@ from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
 from mlchain.distributions.points import Points
 from mlchain.distributions.resampling import resample
 from mlchain.precision import product, widened
+from mlchain.tracing import has_gaps
 
 LIKELIHOOD_SAMPLING = Sampling(32)
 CONDITION_PARTICLES = 4096
@@ -72,7 +73,7 @@ class DensityChain(Continuous):
     def label_log_probs(self, y: Tensor) -> Tensor | None:
         """The terms `[B, L]` of log p(y), if every target is observed."""
         y = self.as_targets(y)
-        return None if y.isnan().any() else self._terms(y)
+        return None if has_gaps(y) else self._terms(y)
 
     def _log_prob(self, y: Tensor) -> Tensor:
         gaps = y.isnan()

@@ -46,7 +46,7 @@ class Factorized(Joint):
 
     def label_log_probs(self, y: Tensor) -> Tensor:
         """The terms `[..., B, L]` of log P(y), with 0 for an unobserved label."""
-        if not y.sum().isnan():
+        if not torch.compiler.is_compiling() and not y.sum().isnan():
             return bernoulli_log_prob(self.logits, y)
         return bernoulli_log_prob(self.logits, y.nan_to_num(0)).masked_fill(y.isnan(), 0)
 

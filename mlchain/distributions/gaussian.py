@@ -10,6 +10,7 @@ from mlchain.distributions.continuous import Continuous, as_levels, normal_log_p
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
 from mlchain.distributions.points import Points, feed_forward
 from mlchain.precision import product, widened
+from mlchain.tracing import has_gaps
 
 
 class Gaussian(Continuous):
@@ -68,7 +69,7 @@ class Gaussian(Continuous):
         """The terms `[B, L]` of log p(y), if each depends on its own target's weights alone."""
         y = self.as_targets(y)
         gaps = y.isnan()
-        if self.factors is not None or (self.links is not None and gaps.any()):
+        if self.factors is not None or (self.links is not None and has_gaps(y)):
             return None
         y = y.nan_to_num(0)
         noise = y / self.scale - self.location
@@ -79,16 +80,16 @@ class Gaussian(Continuous):
         if (terms := self.label_log_probs(y)) is not None:
             return terms.sum(-1)
         errors = (y - self._points(self.scale).argmax()).double()
+        cholesky = torch.linalg.cholesky(self.covariance())
+        result = _normal(errors.nan_to_num(0).T, cholesky).sum(0)
         whole = ~y.isnan().any(1)
-        result = errors.new_zeros(len(y))
-        result[whole] = _normal(errors[whole].T, torch.linalg.cholesky(self.covariance())).sum(0)
 
         def with_gaps(part: Gaussian, errors: Tensor) -> Tensor:
             seen = ~errors.isnan()
             terms = _normal(errors.where(seen, 0)[..., None], part._cholesky(seen))
             return (terms[..., 0] * seen).sum(-1)
 
-        if not whole.all():
+        if has_gaps(y):
             cost = 4 * self.num_labels**2
             result[~whole] = self[~whole].by_rows(with_gaps, cost, errors[~whole])
         return result.to(self.dtype)

@@ -17,6 +17,7 @@ from mlchain.distributions.outcomes import (
 )
 from mlchain.distributions.probabilistic import Probabilistic
 from mlchain.errors import check_count
+from mlchain.tracing import has_gaps
 
 LIKELIHOOD_SAMPLING = Sampling(64)
 
@@ -57,7 +58,7 @@ class Joint(Probabilistic):
         That sum is exact for up to 12 gaps in a row, and importance-sampled beyond.
         """
         y = self.as_targets(y)
-        if not y.sum().isnan():
+        if not has_gaps(y):
             return self._log_prob(y)
         flat = y.reshape(-1, self.num_labels)
         gaps = flat.isnan().sum(-1).clamp(max=EXACT_LABELS + 1)

@@ -15,6 +15,7 @@ from mlchain.distributions.outcomes import (
 from mlchain.distributions.walk import bernoulli_log_prob
 from mlchain.errors import check_count
 from mlchain.precision import product
+from mlchain.tracing import has_gaps
 
 MAX_MEMORY = 10
 _RULED_OUT = -1e30  # -inf would make the gradient of a sum over paths NaN
@@ -79,7 +80,7 @@ class MarkovChain(Chain):
     def log_prob(self, y: Tensor) -> Tensor:
         """log P(y) for `y [..., B, L]`, with any number of NaN labels summed out exactly."""
         y = self.as_targets(y)
-        if not y.sum().isnan():
+        if not has_gaps(y):
             return self._log_prob(y)
         flat = self.to_places(y).reshape(-1, self.num_labels)
         rows = torch.arange(len(flat), device=self.device) % len(self)

@@ -7,6 +7,7 @@ from mlchain.distributions.base import as_rows
 from mlchain.distributions.continuous import OverReals
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
 from mlchain.precision import product
+from mlchain.tracing import has_gaps
 
 
 def feed_forward(offsets: Tensor, links: Tensor | None) -> Tensor:
@@ -44,6 +45,6 @@ class Points(OverReals):
         """Each target from the true earlier ones, or from their predictions where they are NaN."""
         if self.links is None:
             return self.offsets
-        if y.isnan().any():
+        if has_gaps(y):
             y = self.argmax().where(y.isnan(), y)
         return self.offsets + product(y, self.links)

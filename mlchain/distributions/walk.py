@@ -22,10 +22,11 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     Zeros give the greedy path, logistic noise gives samples, and an infinity fixes a label.
     Returns the labels and the logits that they were chosen under, both `[B, S, L]`.
     """
-    if tree.kernels:
+    compiling = torch.compiler.is_compiling()
+    if not compiling and tree.kernels:
         return tree.kernels.walk(tree.start, tree.steps, thresholds)
     count, rows, paths = tree.num_labels, len(tree), thresholds.shape[1]
-    if rows * paths * count * (1 + tree.num_hidden // 4) <= _FEW_CELLS:
+    if not compiling and rows * paths * count * (1 + tree.num_hidden // 4) <= _FEW_CELLS:
         return _settle(tree, thresholds.transpose(0, 1))
     # Labels come first, so that each step works on contiguous memory.
     state = (
@@ -68,7 +69,7 @@ def _settle(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def beam(tree: Tree, width: int) -> tuple[Tensor, Tensor]:
     """The label sets `[B, width, L]` that end a beam search, and their log-probabilities."""
-    state, log_prob = tree.start[:, None], tree.start.new_zeros(len(tree), 1)
+    state, log_prob = tree.start[:, None], torch.zeros_like(tree.start[:, :1])
     # Picking rows out pays on a CPU. It would stall a GPU, and cannot be exported.
     selective = state.is_cpu and not torch.compiler.is_compiling()
     for label in range(tree.num_labels):
@@ -87,7 +88,7 @@ def beam(tree: Tree, width: int) -> tuple[Tensor, Tensor]:
                 whole.index_copy_(0, rows, part)
     log_prob, order = log_prob.sort(descending=True)
     labels = state[..., : tree.num_labels].isposinf().to(state.dtype)
-    return labels.take_along_dim(order[..., None], 1), log_prob
+    return labels.gather(1, order[..., None].expand_as(labels)), log_prob
 
 
 def _advance(

@@ -7,6 +7,7 @@ from mlchain.distributions import Chain, Mixture
 from mlchain.errors import InputError, check_count
 from mlchain.heads.base import Head, prior_logits
 from mlchain.linear import Features, Linear
+from mlchain.tracing import has_gaps
 
 MAX_LABEL_WEIGHTS = 2**28
 
@@ -20,7 +21,7 @@ class _Members(Mixture):
         return torch.stack([member.log_prob(y) for member in self.members]).sum(0)
 
     def label_log_probs(self, y: Tensor) -> Tensor | None:
-        if y.sum().isnan():
+        if has_gaps(y):
             return None
         return torch.cat([member._terms(y) for member in self.members], -1)
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mlchain.distributions import Distribution, Factorized, Joint, Mixture, Powerset
+from mlchain.distributions.outcomes import DEFAULT_SAMPLING
 from mlchain.errors import InputError
 from mlchain.heads.base import Head
 from mlchain.linear import Features, Linear
@@ -32,7 +33,7 @@ def backed_off(dist: Joint, share: float) -> Joint:
     """
     if share == 0:
         return dist
-    independent = Factorized((dist.marginals() * 0.998 + 0.001).logit())
+    independent = Factorized((dist.marginals(DEFAULT_SAMPLING) * 0.998 + 0.001).logit())
     shares = independent.logits.new_tensor([1 - share, share])
     return BackedOff([dist, independent], shares.log().expand(len(dist), 2))
 

@@ -11,6 +11,7 @@ from mlchain.errors import InputError, check_count
 from mlchain.losses.base import Loss
 from mlchain.losses.names import as_task_loss
 from mlchain.losses.task import TaskLoss
+from mlchain.tracing import occurs
 
 ROLLED_OUT_LEVELS = 32
 _LEAST_PRIORITY = 0.02
@@ -75,7 +76,7 @@ class DecisionLoss(Loss):
     def costs(self, dist: Policy, y: Tensor, leaves: Tensor) -> Tensor:
         """The task loss `[B, S]` of `leaves [B or 1, S, L]`, which are in chain order."""
         costs = self.task_loss(y[:, None], dist.to_columns(leaves)).to(dist.dtype)
-        if not costs.isfinite().all():
+        if occurs(~costs.isfinite().all(), "The task loss is not finite."):
             raise InputError(
                 "The task loss is not finite on these labels. Make it leave out unobserved labels "
                 "(NaN), or drop the rows that have them."

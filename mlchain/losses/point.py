@@ -6,6 +6,7 @@ from torch import Tensor
 
 from mlchain.distributions.continuous import as_levels
 from mlchain.losses.base import Loss
+from mlchain.tracing import has_gaps
 
 
 class _PointLoss(Loss):
@@ -34,7 +35,7 @@ class Squared(_PointLoss):
         return self.errors(dist, y, teacher_forced=True).square().sum(-1) / 2
 
     def per_label(self, dist: Any, y: Tensor) -> Tensor | None:
-        if dist.links is not None and y.isnan().any():
+        if dist.links is not None and has_gaps(y):
             return None
         return self.errors(dist, y, teacher_forced=True).square() / 2
 

@@ -29,7 +29,7 @@ class CountLoss:
     @staticmethod
     def counts(y: Tensor, prediction: Tensor) -> list[Tensor]:
         """The arguments of `from_counts`, summed over the last dimension."""
-        dtype = torch.promote_types(torch.result_type(y, prediction), torch.float32)
+        dtype = torch.promote_types(torch.promote_types(y.dtype, prediction.dtype), torch.float32)
         truth, chosen = y.to(dtype), prediction.to(dtype)
         observed = (truth * 0 + 1).nan_to_num(0)  # arithmetic is quicker than masks
         truth, chosen = truth.nan_to_num(0), chosen * observed

@@ -11,6 +11,7 @@ from mlchain.distributions.policy import NodePolicy, Policy
 from mlchain.errors import InputError
 from mlchain.losses.decisions import DecisionLoss, Examples, fixing
 from mlchain.losses.task import SubsetZeroOne, TaskLoss
+from mlchain.tracing import has_gaps
 
 
 class Tournament(DecisionLoss):
@@ -54,7 +55,7 @@ class Tournament(DecisionLoss):
 
     def _condensed(self, dist: Policy, y: Tensor) -> Examples:
         truth = dist.to_places(y)[:, None]
-        if isinstance(self.task_loss, SubsetZeroOne) and not y.sum().isnan():
+        if isinstance(self.task_loss, SubsetZeroOne) and not has_gaps(y):
             # Only the true set's matches count, until a node below has knocked it out.
             right = ((dist.scores_along(truth) > 0) == truth).to(y.dtype)
             alive = functional.pad(right[..., 1:], (0, 1), value=1).flip(-1).cumprod(-1).flip(-1)

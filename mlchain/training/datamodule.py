@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from mlchain.data.table import Matrix
 from mlchain.data.tensors import to_features
 from mlchain.distributions.base import chunk_size
-from mlchain.linear import Features
+from mlchain.linear import Features, SparseRows
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,22 @@ class Rows:
     def to(self, device: torch.device) -> Batch:
         return Batch(to_features(self.x, device), self.y.to(device), self.weight.to(device))
 
+    def views(self, sizes: list[int], device: torch.device) -> Iterator[Batch]:
+        whole = self.to(device)
+        for start, end in pairwise(accumulate(sizes, initial=0)):
+            x, rows = whole.x, slice(start, end)
+            if isinstance(x, SparseRows):
+                first, last = self.x.indptr[[start, end]].tolist()  # type: ignore[union-attr]
+                parts = (
+                    x.offsets[start : end + 1] - first,
+                    x.columns[first:last],
+                    x.values[first:last],
+                )
+                x = SparseRows(*parts, (end - start, x.shape[1]))
+            yield Batch(
+                x if isinstance(x, SparseRows) else x[rows], whole.y[rows], whole.weight[rows]
+            )
+
     def chunks(self, size: int, device: torch.device) -> list[Batch]:
         starts = range(0, len(self), size)
         return [self.take(slice(start, start + size)).to(device) for start in starts]
@@ -62,8 +79,14 @@ class _Shuffled:
         rows, trainer = self.data.training, self.data.trainer
         epoch = trainer.fit_loop.epoch_progress.current.processed  # type: ignore[union-attr]
         order = np.random.default_rng([self.data.seed, epoch]).permutation(len(rows))
-        for part in np.array_split(order, len(self)):
-            yield rows.take(part).to(self.data.device)
+        batches = np.array_split(order, len(self))
+        # Many batches go to the device together, and each is then a view.
+        cells = self.size * (rows.x.size // len(rows) + rows.y.shape[1] + 1)
+        step = max(1, chunk_size(self.data.device) // cells)
+        for first in range(0, len(batches), step):
+            some = batches[first : first + step]
+            block = rows.take(np.concatenate(some))
+            yield from block.views([len(batch) for batch in some], self.data.device)
 
 
 class DataModule(LightningDataModule):

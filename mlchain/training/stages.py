@@ -88,7 +88,7 @@ class Stages:
         settings["max_epochs"] = max_epochs or settings["max_epochs"]
         hidden = None if self.progress else True  # None hides it from a file or a pipe
         with (
-            _quiet(),
+            quiet(),
             tqdm(desc=title, total=max_epochs, unit=" epochs", leave=False, disable=hidden) as bar,
         ):
             resume_from = checkpoint if checkpoint and checkpoint.exists() else None
@@ -108,7 +108,7 @@ def _trainer(settings: dict[str, Any]) -> Trainer:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Keep Lightning's notices and adverts out of the user's output."""
     loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
     levels = [logger.level for logger in loggers]
