@@ -63,9 +63,10 @@ def jobs(setup: Setup) -> Iterator[Job]:
     for name in setup.among("enb", "scm20d"):
         data, trainer = setup.data(name), {"accelerator": setup.device.type}
         peer = ridge_chain(data[0])
-        for components in (1, 3):
+        # One component is the peer's model, and like it chooses its penalties.
+        for components, l2 in ((1, None), (3, 1.0)):
             options = {"components": components}
-            choices = {"model": "regressor_chain", "model_options": options, "l2": 1.0}
+            choices = {"model": "regressor_chain", "model_options": options, "l2": l2}
             label = f"{components}-component chain, {name}"
             yield Job(
                 f"fit, {label}, {len(data[0]):,} rows",

@@ -65,7 +65,7 @@ class RegressorChain(_RealHead):
             places = (levels * (~y.isnan()).sum(0)).long()
             centres = y.sort(0).values.gather(0, places).nan_to_num(0)
             self.centre_bias.copy_(centres + 0.1 * self.centre_bias)
-            self.scale.bias -= 0.7
+            self.scale.bias.sub_(0.7)
             # A mixture would creep on for thousands of steps that do little for new rows.
             self.tolerance = min(max(3e-9 * y.numel(), 3e-5), 3e-4)
 
