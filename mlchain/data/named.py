@@ -65,7 +65,7 @@ SOURCES = {
     "delicious": _mulan("delicious"),
     "tmc2007-500": _mulan("tmc2007-500", "tmc2007"),
     "meka-music": Source(MEKA, "Music.arff", None, 6),
-    "meka-music-missing": Source(MEKA, "Music_missing_classes.arff", None, 6),
+    "meka-music-missing": Source(MEKA, "Music.arff", "Music_missing_classes.arff", 6),
     "solar_flare": Source(MEKA, "solar_flare.arff", None, 3),
     "thyroid": Source(MEKA, "thyroid-L7.arff", None, 7),
     "imdb": Source(MEKA, "Imdb.arff.bz2", None, 28),

@@ -20,7 +20,7 @@ from mlchain.training.stages import Stages
 
 AUTO_DECODERS = ("mean", "joint_mode", "f_measure", "argmax")
 MIN_VALIDATION_ROWS = 4
-SELECTION_LABELS = 128
+SELECTION_LABELS, SELECTION_WEIGHTS = 128, 2**22
 MAX_LBFGS_WEIGHTS = 2**24  # it keeps 25 copies of them
 
 
@@ -56,11 +56,12 @@ class Procedure:
         return model, decoder, chosen
 
     def _label_sample(self, model: Model, rows: Rows) -> Rows:
-        """Of many labels that are fitted apart, some of every frequency settle the penalties."""
+        """In a huge model whose labels are fitted apart, some of each frequency choose for all."""
         settings = (*self.recipe.model.arguments.values(), *self.recipe.loss.arguments.values())
         by_label = self.candidates or any(isinstance(value, list | tuple) for value in settings)
         apart = model.head.separable and self._full_batch(model)
-        if by_label or not apart or rows.y.shape[1] <= 2 * SELECTION_LABELS:
+        huge = rows.y.shape[1] > 2 * SELECTION_LABELS and _size(model) > SELECTION_WEIGHTS
+        if by_label or not (apart and huge):
             return rows
         ranks = (torch.arange(SELECTION_LABELS) + 0.5) * rows.y.shape[1] / SELECTION_LABELS
         columns = rows.y.nansum(0).argsort(stable=True)[ranks.long()].sort().values
@@ -131,7 +132,7 @@ class Procedure:
     def _full_batch(self, model: Model) -> bool:
         if self.recipe.optimizer.name != "auto":
             return self.recipe.optimizer.name == "lbfgs"
-        small = sum(parameter.numel() for parameter in model.parameters()) <= MAX_LBFGS_WEIGHTS
+        small = _size(model) <= MAX_LBFGS_WEIGHTS
         return (
             small and model.head.full_batch and self.loss.smooth and not _trainable(model.encoder)
         )
@@ -150,6 +151,10 @@ class Procedure:
         if not _trainable(model):
             return {"best_loss": module.validation_loss(), "best_epoch": 0}
         return self.stages.run(module, _listed(asdict(penalty)), epochs)
+
+
+def _size(model: Model) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def _trainable(module: torch.nn.Module) -> bool:

@@ -104,10 +104,8 @@ def test_what_cannot_work_is_refused(folder, monkeypatch):
 
 
 def test_nothing_else_imports_transformers():
-    code = (
-        "import sys, mlchain; mlchain.MultiLabelClassifier().fit(['a b c', 'd e f'], [0, 1]);"
-        "print(*sys.modules)"
-    )
+    # Not training: torchmetrics, which Lightning loads, imports it wherever it is installed.
+    code = "import sys, mlchain.saving, mlchain.encoders; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "mlchain.training.pretrained" in modules
+    assert {"mlchain.encoders.transformer", "mlchain.data.token_ids"} <= modules
     assert not modules & {"transformers", "tokenizers"}
