@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from mlchain.errors import InputError
+from mlchain.fast_ops import sort_rows_
 from mlchain.precision import widened
 
 TaskLoss = Callable[[Tensor, Tensor], Tensor]
@@ -114,10 +115,7 @@ class Rank:
 def sorted_scores(scores: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
     """Each row's chosen scores in rising order, padded with infinity, and their number."""
     scores, counts = _comparable(scores).where(chosen, torch.inf), chosen.sum(-1)
-    if scores.is_cpu:
-        scores.numpy().sort()  # in place, and many times quicker than torch's sort there
-    else:
-        scores = scores.sort(-1).values
+    sort_rows_(scores)
     return scores[..., : int(counts.max()) if counts.numel() else 0].contiguous(), counts
 
 
