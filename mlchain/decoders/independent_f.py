@@ -14,33 +14,34 @@ from mlchain.distributions import Factorized
 from mlchain.fast_ops import running_sum_, sort_rows_
 
 _FIRST_LOOK = 8
-_SMALL, _SERIES_TERMS = 0.05, 5
+_SMALL, _SERIES_TERMS = 0.03, 4
 
 
 def best_top_k(dist: Factorized, beta2: float) -> Tensor:
     logits = dist.logits
     if not len(logits):
         return torch.zeros_like(logits)
-    ordered = sort_rows_(logits.neg().contiguous()).neg_()
-    p = ordered.sigmoid()
-    size = _best_size(p, beta2, dist.never_empty)[:, None]
-    lowest = ordered.gather(1, (size - 1).clamp(min=0)).where(size > 0, torch.nan)
-    chosen = torch.ge(logits, lowest, out=p)
+    rising = sort_rows_(logits.neg().contiguous())
+    size = _best_size(rising, beta2, dist.never_empty)[:, None]
+    lowest = -rising.gather(1, (size - 1).clamp(min=0)).where(size > 0, torch.nan)
+    chosen = torch.ge(logits, lowest, out=rising)
     if len(tied := (chosen.sum(1) > size[:, 0]).nonzero()[:, 0]):
         ranks = logits[tied].argsort(descending=True, stable=True).argsort()
         chosen[tied] = (ranks < size[tied]).to(chosen.dtype)
     return chosen
 
 
-def _best_size(p: Tensor, beta2: float, never_empty: bool) -> Tensor:
-    """The best k for each row of probabilities in falling order. Rows go last from here on."""
+def _best_size(negated_logits: Tensor, beta2: float, never_empty: bool) -> Tensor:
+    """The best k for each sorted row. Rows go last in the tensors made here."""
+    p = negated_logits.neg().sigmoid_()
     mean, head = p.sum(1), p[:, :_FIRST_LOOK].T.contiguous()
     # A label no likelier than F / (1 + beta^2), for an F that is reached without it, cannot help.
     # Jensen's inequality gives such an F.
     sizes = torch.arange(1, len(head) + 1, device=p.device)[:, None]
     useful = (running_sum_(head.clone()) / (sizes + beta2 * (1 + mean - head))).amax(0)
-    most = max(1, int((p - 0.999 * useful[:, None]).amax(0).gt(0).sum()))
-    direct = max(most, int(p.amax(0).gt(_SMALL).sum()))
+    cuts = torch.stack([0.999 * useful, torch.full_like(useful, _SMALL)], 1)
+    above = torch.searchsorted(negated_logits, (1 / cuts - 1).log_()).amax(0).tolist()
+    most, direct = max(1, above[0]), max(1, *above)
 
     largest_mean = float(mean.max())
     plausible_size = min(p.shape[1], largest_mean + 3 * largest_mean**0.5 + 1)
@@ -54,7 +55,7 @@ def _best_size(p: Tensor, beta2: float, never_empty: bool) -> Tensor:
     generating = factors.prod(0) * log_tail.exp_()
     hits = running_sum_(head[:most] / factors[:most]).mul_(generating)
     expected = (weights[:, None] @ hits)[:, 0]
-    return torch.cat([generating[:1] - 2 * never_empty, expected]).T.argmax(1)
+    return torch.cat([generating[:1] - 2 * never_empty, expected]).T.contiguous().argmax(1)
 
 
 @lru_cache(maxsize=64)
