@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from mlchain.benchmarks.memory import with_peak_memory
+
 _SECONDS_PER_TURN = 0.3
 
 
@@ -32,6 +34,7 @@ class Result:
     peer: str
     peer_seconds: float | None
     target: float | None
+    peak_bytes: int | None
 
     @property
     def ratio(self) -> float | None:
@@ -39,8 +42,9 @@ class Result:
 
     def __str__(self) -> str:
         line = f"{self.job:58} {self.seconds * 1e3:10.2f} ms"
+        line += "" if self.peak_bytes is None else f" {self.peak_bytes / 1e6:6.0f} MB"
         if self.ratio and self.peer_seconds:
-            line += f" {self.ratio:7.1f}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
+            line += f" {self.ratio:7.{2 if self.ratio < 10 else 1}f}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
         if self.ratio and self.target:
             line += f", target {self.target:g}x: {'met' if self.ratio >= self.target else 'MISSED'}"
         return line
@@ -48,14 +52,15 @@ class Result:
 
 def measure(job: Job, turns: int) -> Result:
     """The two sides take `turns` turns, so that a change in the machine's load hits both."""
-    if not job.check(job.ours(), job.peer() if job.peer else None):
+    answer, peak = with_peak_memory(job.ours)
+    if not job.check(answer, job.peer() if job.peer else None):
         raise AssertionError(f"{job.name} gave a wrong answer, so it was not timed.")
     ours, theirs = [], []
     for _ in range(turns):
         ours += _turn(job.ours)
         theirs += _turn(job.peer) if job.peer else []
     peer_seconds = statistics.median(theirs) if theirs else None
-    return Result(job.name, statistics.median(ours), job.peer_name, peer_seconds, job.target)
+    return Result(job.name, statistics.median(ours), job.peer_name, peer_seconds, job.target, peak)
 
 
 def _turn(call: Callable[[], Any]) -> list[float]:

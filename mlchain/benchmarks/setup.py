@@ -25,6 +25,7 @@ class Setup:
     device: torch.device
     only: list[str] | None = None
     rows: int | None = None
+    models: list[str] | None = None
     _made: dict[str, Any] = field(default_factory=dict)
 
     def among(self, *names: str) -> list[str]:

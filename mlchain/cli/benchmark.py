@@ -30,7 +30,11 @@ def run(settings: dict[str, Any]) -> None:
         raise unknown("suite", name, suites)
     device = find_device(settings["device"])
     setup = Setup(
-        settings["data"]["folder"], device, _listed(settings["data"]["only"]), settings["rows"]
+        settings["data"]["folder"],
+        device,
+        _listed(settings["data"]["only"]),
+        settings["rows"],
+        _listed(settings["model"]),
     )
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")
