@@ -9,7 +9,7 @@ data:
   folder: null # holds the named data sets, instead of a download
   only: null # a data set or a list of them
 rows: null # instead of each suite's own numbers of rows
-model: null # for suite=interfaces: a model or a list of them, or null for all
+models: null # for suite=interfaces: a model or a list of them, or null for all
 turns: 3
 device: cpu
 output: null # a JSON file for the results

@@ -23,6 +23,7 @@ class Job:
     peer_name: str = ""
     peer: Callable[[], Any] | None = None
     target: float | None = None
+    in_process: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Result:
         line = f"{self.job:58} {self.seconds * 1e3:10.2f} ms"
         line += "" if self.peak_bytes is None else f" {self.peak_bytes / 1e6:6.0f} MB"
         if self.ratio and self.peer_seconds:
-            line += f" {self.ratio:7.{2 if self.ratio < 10 else 1}f}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
+            line += f" {self.ratio:8.2f}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
         if self.ratio and self.target:
             line += f", target {self.target:g}x: {'met' if self.ratio >= self.target else 'MISSED'}"
         return line
@@ -52,7 +53,7 @@ class Result:
 
 def measure(job: Job, turns: int) -> Result:
     """The two sides take `turns` turns, so that a change in the machine's load hits both."""
-    answer, peak = with_peak_memory(job.ours)
+    answer, peak = with_peak_memory(job.ours) if job.in_process else (job.ours(), None)
     if not job.check(answer, job.peer() if job.peer else None):
         raise AssertionError(f"{job.name} gave a wrong answer, so it was not timed.")
     ours, theirs = [], []

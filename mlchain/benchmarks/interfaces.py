@@ -68,7 +68,8 @@ def _jobs(
             "estimator": partial(estimator.predict, x, decoder),
             "command": partial(_command, folder, decoder, setup.device),
         }.items():
-            yield Job(f"{title}, {rows:,} rows, {interface}", call, partial(_agrees, expected))
+            label, check = f"{title}, {rows:,} rows, {interface}", partial(_agrees, expected)
+            yield Job(label, call, check, in_process=interface != "command")
 
 
 @torch.no_grad()

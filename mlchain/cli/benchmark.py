@@ -34,7 +34,7 @@ def run(settings: dict[str, Any]) -> None:
         device,
         _listed(settings["data"]["only"]),
         settings["rows"],
-        _listed(settings["model"]),
+        _listed(settings["models"]),
     )
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")

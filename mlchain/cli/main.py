@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -77,8 +77,10 @@ def _explained(error: Exception, command: str) -> object:
             if (CONFIGS / arg.replace("=", "/")).with_suffix(".yaml").is_file()
         ]
         with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            config = OmegaConf.to_container(hydra.compose(command, groups))
-        return unknown("option", key[1], _keys(config))
+            config = hydra.compose(command)
+            with suppress(HydraException):  # a chosen group brings options of its own
+                config = hydra.compose(command, groups)
+        return unknown("option", key[1], _keys(OmegaConf.to_container(config)))
     if option := re.search(r"Could not find '(\w+)/(.+)'", str(error)):
         return unknown(option[1], option[2], (p.stem for p in CONFIGS.glob(f"{option[1]}/*.yaml")))
     if "LexerNoViableAlt" in str(error) or "OverrideParse" in type(error).__name__:
