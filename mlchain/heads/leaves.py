@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from mlchain.blocks import dense_blocks
 from mlchain.errors import InputError
-from mlchain.heads.blocks import dense_blocks
 from mlchain.linear import Features
 
 _STEPS_BETWEEN_SWEEPS = 4

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from mlchain.blocks import dense_blocks
 from mlchain.distributions import Factorized
 from mlchain.errors import InputError, check_count
 from mlchain.heads.base import Head
 from mlchain.heads.binary_relevance import no_row_is_empty
-from mlchain.heads.blocks import dense_blocks
 from mlchain.linear import Features, SparseRows
 from mlchain.precision import product
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from mlchain.blocks import dense_blocks
 from mlchain.distributions import Gaussian
 from mlchain.errors import InputError
-from mlchain.heads.blocks import dense_blocks
 from mlchain.heads.real import _RealHead, scale_floors
 from mlchain.linear import Features, Linear
 

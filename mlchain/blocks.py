@@ -1,4 +1,4 @@
-"""Features as dense blocks of rows, for heads that look values up instead of multiplying them."""
+"""Features as dense blocks of rows, for modules that cannot work on sparse ones."""
 
 from collections.abc import Iterator
 
