@@ -72,9 +72,9 @@ class _Estimator(BaseEstimator):
         self.predictor_ = predictor.to(find_device(self.device))
         self.n_features_in_, self.target_names_ = len(features.columns), np.array(targets.names)
         self._flat, self._named_targets = is_flat(y), targets.named
-        vars(self).pop("feature_names_in_", None)
-        if features.named:
-            self.feature_names_in_ = np.array(features.names, object)
+        self.feature_names_in_ = np.array(features.names, object)
+        if not features.named:
+            del self.feature_names_in_
         return self
 
     def predict(self, X: Any, decoder: Decoder | str | None = None) -> np.ndarray:

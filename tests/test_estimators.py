@@ -29,8 +29,8 @@ both = pytest.mark.parametrize(
 
 def exemptions(estimator):
     weights = (
-        "It asks for 1e-7, which a float32 fit cannot give, and scaling counts each row once. "
-        "test_weights_count_as_repeats covers the rest."
+        "It asks for 1e-7, which a float32 fit cannot give, and scaling and the validation "
+        "split count each row once. test_weights_count_as_repeats covers the rest."
     )
     return {f"check_sample_weight_equivalence_on_{s}_data": weights for s in ("dense", "sparse")}
 
@@ -50,7 +50,8 @@ def test_the_marginal_mode_rounds_the_probabilities():
 
 @both
 def test_weights_count_as_repeats(kind, y):
-    weight, model = np.arange(len(X)) % 4, kind(l2=1.0, standardize=False)
+    weight = np.arange(len(X)) % 4
+    model = kind(l2=1.0, standardize=False, validation_fraction=0)
     answer = "predict_proba" if kind is MultiLabelClassifier else "predict"
     weighted, repeated, plain = (
         getattr(clone(model).fit(*data), answer)(X)

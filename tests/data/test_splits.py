@@ -106,3 +106,13 @@ def test_real_targets_are_balanced_by_quantile():
 def test_bad_input(action, message):
     with pytest.raises(InputError, match=message):
         action(np.eye(4))
+
+
+def test_a_hundred_thousand_rows_in_groups():
+    y = np.random.default_rng(0).random((100_000, 100)) < np.geomspace(0.001, 0.2, 100)
+    groups = np.arange(len(y)) // 4
+    folds = stratified_folds(y, 5, 0, groups)
+    assert (folds == stratified_folds(y, 5, 0, groups)).all()
+    assert (folds.reshape(-1, 4) == folds[::4, None]).all()
+    shares = np.array([y[folds == fold].sum(0) for fold in range(5)]) / y.sum(0)
+    assert np.abs(shares - 0.2).max() < 0.02

@@ -78,6 +78,13 @@ def test_a_saved_model_needs_nothing_else(folder, fine_tune, tmp_path, device):
         assert again.predict(x[:0]).shape == (0, 2)
 
 
+@pytest.mark.parametrize("kind", ["t5", "roberta", "mpnet", "distilbert", "gpt2"])
+def test_other_architectures_ignore_padding(kind):
+    config = {"model_type": kind, "vocab_size": 9, "hidden_size": 12, "num_hidden_layers": 1}
+    encoder, x = Transformer(4, config, [0], 4).eval(), torch.tensor([[4.0, 5, 0, 0], [6, 7, 8, 9]])
+    assert_allclose(encoder(x)[:1], encoder(x[:1]), atol=1e-4)
+
+
 def test_code_beside_a_network_is_never_run(folder):
     (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
     config = json.loads((folder / "config.json").read_text())
