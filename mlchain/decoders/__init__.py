@@ -2,20 +2,28 @@
 
 from typing import Any
 
+from mlchain.decoders.abstain import Abstain
 from mlchain.decoders.base import Decoder
+from mlchain.decoders.conformal import ConformalBox, ConformalSets, RecallControl
 from mlchain.decoders.estimates import Band, Mean, Median, Quantile, Quantiles, Trajectories
 from mlchain.decoders.f_measure import FMeasure
+from mlchain.decoders.label_wise import Costs, TopK
 from mlchain.decoders.local_search import LocalSearch
 from mlchain.decoders.minimum_risk import MinimumRisk
 from mlchain.decoders.modes import Argmax, JointMode, MarginalMode
 from mlchain.decoders.prefix_search import Beam, EpsilonSearch, Greedy
 from mlchain.decoders.ranking import Ranking
+from mlchain.decoders.thresholds import Thresholds
 from mlchain.registry import construct, unknown
 
 __all__ = [
+    "Abstain",
     "Argmax",
     "Band",
     "Beam",
+    "ConformalBox",
+    "ConformalSets",
+    "Costs",
     "Decoder",
     "EpsilonSearch",
     "FMeasure",
@@ -29,6 +37,9 @@ __all__ = [
     "Quantile",
     "Quantiles",
     "Ranking",
+    "RecallControl",
+    "Thresholds",
+    "TopK",
     "Trajectories",
 ]
 
@@ -49,6 +60,11 @@ BY_NAME: dict[str, type[Decoder]] = {
         Greedy,
         Beam,
         EpsilonSearch,
+        Costs,
+        TopK,
+        Thresholds,
+        RecallControl,
+        Abstain,
     )
 }
 

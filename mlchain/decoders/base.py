@@ -1,7 +1,8 @@
 """What every decoder is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from torch import Tensor
@@ -16,14 +17,36 @@ class Decoder:
     """Turns a distribution into a prediction `[B, L]`. Its fields are its settings.
 
     `name` selects it in configs and saved models, `needs` is the query that it asks, and `gives`
-    says whether it returns values of the targets or scores that rank them. `tasks` are the kinds of
-    target that it is for.
+    says whether it returns values of the targets, scores that rank them, targets with NaN where
+    it abstains, or a region of them. `tasks` are the kinds of target that it is for. `learned`
+    names the field that `fit` fills in, and `guarantees` says that this makes a promise.
     """
 
     name: ClassVar[str]
     needs: ClassVar[str]
-    gives: ClassVar[Literal["targets", "scores"]] = "targets"
+    gives: ClassVar[Literal["targets", "scores", "partial", "region"]] = "targets"
     tasks: ClassVar[tuple[str, ...]] = ("labels",)
+    learned: ClassVar[str | None] = None
+    guarantees: ClassVar[bool] = False
+
+    @property
+    def needs_fit(self) -> bool:
+        return self.learned is not None and getattr(self, self.learned) is None
+
+    def fit(self, dist: Any, y: Tensor) -> Self:
+        """This decoder, tuned on rows that the model was not trained on."""
+        return self
+
+    def for_labels(self, names: Sequence[str]) -> Self:
+        """This decoder with the settings that name labels put in column order."""
+        return self
+
+    def check_fitted(self) -> None:
+        if self.needs_fit:
+            raise InputError(
+                f"decoder={self.name} must first be fitted, with these settings, on held-out rows. "
+                "Choose it when training, or call its `fit(dist, y)`."
+            )
 
     def check(self, dist: Distribution) -> None:
         """Refuse, saying why, a distribution that this decoder cannot decode."""
@@ -36,6 +59,7 @@ class Decoder:
 
     def __call__(self, dist: Distribution) -> Tensor:
         self.check(dist)
+        self.check_fitted()
         with torch.no_grad(), torch.autocast(dist.device.type, enabled=False):
             return self.decode(dist)
 

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from mlchain.decoders.base import SamplingDecoder
 from mlchain.decoders.independent_f import best_top_k
+from mlchain.decoders.minimum_risk import MinimumRisk
 from mlchain.distributions import Factorized, Probabilistic
+from mlchain.distributions.constrained import Constrained
 from mlchain.distributions.outcomes import SizeMarginals
 from mlchain.losses.task import FBeta
 
@@ -31,6 +33,12 @@ class FMeasure(SamplingDecoder):
         FBeta(self.beta)
 
     def decode(self, dist: Probabilistic) -> Tensor:
+        if isinstance(dist, Constrained):
+            best = self.decode(dist.beliefs())
+            if len(rows := (~dist.allows(best)).nonzero()[:, 0]):
+                allowed = MinimumRisk(FBeta(self.beta), samples=self.samples, seed=self.seed)
+                best[rows] = allowed(dist[rows])
+            return best
         if isinstance(dist, Factorized):
             return dist.by_rows(lambda part: best_top_k(part, self.beta**2), 6 * dist.num_labels)
         return dist.by_rows(

@@ -26,7 +26,7 @@ class LocalSearch(MinimumRisk):
 
     def decode(self, dist: Joint) -> Tensor:
         def from_mode(part: Joint, mode: Tensor) -> Tensor:
-            outcomes = part.outcomes(self.sampling)
-            return descend(as_task_loss(self.task_loss), outcomes, mode, self.steps)
+            outcomes = part.beliefs().outcomes(self.sampling)
+            return descend(as_task_loss(self.task_loss), part, outcomes, mode, self.steps)
 
         return dist.by_rows(from_mode, self.row_cost(dist), dist.argmax())

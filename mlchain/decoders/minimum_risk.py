@@ -9,6 +9,7 @@ from torch.nn import functional
 from mlchain.decoders.base import SamplingDecoder
 from mlchain.distributions import Distribution, Joint
 from mlchain.distributions.base import chunk_size
+from mlchain.distributions.constrained import Constrained
 from mlchain.distributions.outcomes import Outcomes, all_label_sets
 from mlchain.errors import check_count
 from mlchain.losses.names import as_task_loss
@@ -51,13 +52,18 @@ def _risks_of_flips(task_loss: TaskLoss, outcomes: Outcomes, sets: Tensor) -> Te
     return (outcomes.weights[:, None] @ table)[:, 0]
 
 
-def descend(task_loss: TaskLoss, outcomes: Outcomes, start: Tensor, steps: int) -> Tensor:
-    """Improve `start [B, L]` by the best flip of one label, up to `steps` times."""
+def descend(
+    task_loss: TaskLoss, dist: Joint, outcomes: Outcomes, start: Tensor, steps: int
+) -> Tensor:
+    """Improve `start [B, L]` by the best allowed flip of one label, up to `steps` times."""
     sets, rows = start.clone(), torch.arange(len(start), device=start.device)
     for _ in range(steps):
         if not len(rows):
             break
         risks = _risks_of_flips(task_loss, outcomes, sets[rows])
+        if isinstance(dist, Constrained):
+            free = dist.rules.allows_flips(sets[rows]) & dist.known[rows].isnan()
+            risks[:, 1:].masked_fill_(~free, torch.inf)
         lowest, label = risks[:, 1:].min(1)
         moving = lowest < risks[:, 0] - _ROUNDING * risks[:, 0].abs()
         rows, label = rows[moving], label[moving]
@@ -65,6 +71,13 @@ def descend(task_loss: TaskLoss, outcomes: Outcomes, start: Tensor, steps: int) 
         labels = outcomes.labels if outcomes.labels.ndim == 2 else outcomes.labels[moving]
         outcomes = Outcomes(labels, outcomes.weights[moving])
     return sets
+
+
+def _lowest(dist: Joint, risks: Tensor, sets: Tensor) -> Tensor:
+    """Where the lowest of `risks [B, C]` is, among the `sets [C, B or 1, L]` that are allowed."""
+    if isinstance(dist, Constrained):
+        risks = risks.masked_fill(~dist.allows(sets).T, torch.inf)
+    return risks.argmin(1)
 
 
 @dataclass(frozen=True)
@@ -94,10 +107,11 @@ class MinimumRisk(SamplingDecoder):
             return dist.by_rows(self._best_candidate, self.row_cost(dist), dist.argmax())
         sets = all_label_sets(dist.num_labels, torch.empty(0, device=dist.device, dtype=dist.dtype))
         table = loss_table(as_task_loss(self.task_loss), sets, sets)
-        return dist.by_rows(
-            lambda part: sets[(part.log_prob_table().exp() @ table).argmin(1)],
-            dist.row_cost(self.sampling) + len(sets),
-        )
+
+        def best(part: Joint) -> Tensor:
+            return sets[_lowest(part, part.beliefs().log_prob_table().exp() @ table, sets[:, None])]
+
+        return dist.by_rows(best, dist.row_cost(self.sampling) + len(sets))
 
     def row_cost(self, dist: Joint) -> int:
         """About how many numbers of memory a search needs for one row."""
@@ -106,7 +120,7 @@ class MinimumRisk(SamplingDecoder):
         return dist.row_cost(self.sampling) + outcomes * max(3 * _CANDIDATES, count) + neighbours
 
     def _best_candidate(self, dist: Joint, mode: Tensor) -> Tensor:
-        outcomes = dist.outcomes(self.sampling)
+        outcomes = dist.beliefs().outcomes(self.sampling)
         likeliest = outcomes.weights.argsort(descending=True, stable=True)[:, :_CANDIDATES]
         draws = outcomes.take(likeliest)
         small = torch.arange(min(dist.num_labels + 1, _CANDIDATES), device=dist.device)
@@ -114,7 +128,12 @@ class MinimumRisk(SamplingDecoder):
         ranks = outcomes.marginals().argsort(descending=True, stable=True).argsort()
         tops = (ranks[:, None] < sizes[..., None]).to(dist.dtype)
         candidates = torch.cat([mode[:, None], tops, draws], 1)
+        if isinstance(dist, Constrained):  # the rules may forbid all the others
+            p = outcomes.marginals()
+            allowed = torch.stack([dist.best_allowed(p - cut) for cut in (0.15, 0.3, 0.5)], 1)
+            candidates = torch.cat([candidates, allowed], 1)
         task_loss = as_task_loss(self.task_loss)
-        best = expected_loss(task_loss, outcomes, candidates).argmin(1)
+        risks = expected_loss(task_loss, outcomes, candidates)
+        best = _lowest(dist, risks, candidates.transpose(0, 1))
         start = candidates.take_along_dim(best[:, None, None], 1)[:, 0]
-        return descend(task_loss, outcomes, start, self.steps)
+        return descend(task_loss, dist, outcomes, start, self.steps)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from mlchain.decoders.base import Decoder, SamplingDecoder
+from mlchain.decoders.label_wise import with_gains
 from mlchain.distributions import Distribution, Joint, Probabilistic
 from mlchain.errors import check_count
 
@@ -22,7 +23,8 @@ class MarginalMode(SamplingDecoder):
         if dist.task == "classes":
             return dist.marginals(self.sampling).argmax(-1).to(dist.dtype)
         return dist.by_rows(
-            lambda part: (part.marginals(self.sampling) > 0.5).to(dist.dtype), dist.num_labels
+            lambda part: with_gains(part, part.beliefs().marginals(self.sampling) - 0.5),
+            dist.num_labels,
         )
 
 
@@ -59,7 +61,8 @@ class JointMode(Decoder):
         return Mode(labels[:, 0], log_prob[:, 0], gap)
 
     def decode(self, dist: Joint) -> Tensor:
-        return self.search(dist).labels
+        # `argmax` spares a conditioned distribution its normaliser.
+        return dist.argmax() if self.budget is None else self.search(dist).labels
 
 
 @dataclass(frozen=True)

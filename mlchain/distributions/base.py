@@ -71,6 +71,10 @@ class Distribution:
         """What remains true of this model if a loss has trained it for its decisions alone."""
         return self
 
+    def beliefs(self) -> Any:
+        """What a decoder takes its expected losses under: this, without any rules."""
+        return self
+
     def by_rows(self, query: Callable[..., Answer], cost: int, *aligned: Tensor) -> Answer:
         """`query(self, *aligned)` in chunks of rows, where a row needs `cost` numbers of memory."""
         if torch.compiler.is_compiling() or len(self) * cost <= CPU_CHUNK:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlchain.distributions.base import as_rows
+from mlchain.distributions.conditioned import Conditioned
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.outcomes import (
     DEFAULT_SAMPLING,
@@ -19,7 +20,9 @@ from mlchain.distributions.outcomes import (
     TopSets,
     all_label_sets,
 )
+from mlchain.distributions.rules import Rules
 from mlchain.distributions.search import best_of_beam, search
+from mlchain.distributions.search_within import search_within
 from mlchain.distributions.tree import HiddenLayer, Tree
 from mlchain.distributions.walk import beam, bernoulli_log_prob, walk
 from mlchain.errors import InputError
@@ -72,6 +75,19 @@ class Chain(Joint):
         start = self.tree.start + functional.pad(shift, (0, self.tree.num_hidden))
         chain.logits, chain.tree = self.logits + shift, replace(self.tree, start=start)
         return chain
+
+    def rescaled(self, by_column: Tensor) -> "Chain":
+        """This chain with each label's conditional logit multiplied by `by_column [L]`."""
+        scale, chain, tree = self.to_places(by_column), copy.copy(self), self.tree
+        wide = functional.pad(scale, (0, tree.num_hidden), value=1)
+        chain.logits = self.logits * scale
+        chain.tree = Tree(tree.start * wide, tree.steps * wide, tree.out * scale)
+        return chain
+
+    def condition(self, y: Tensor) -> Joint:
+        if not self.logits.sum().isfinite():  # only then can labels have probability 0
+            return super().condition(y)
+        return Conditioned(self, self.as_targets(y))
 
     def log_prob(self, y: Tensor) -> Tensor:
         y = self.as_targets(y)
@@ -182,6 +198,19 @@ class Chain(Joint):
         if self.enumerable and k > 8 and budget is None:
             return super()._top_sets(k, budget)
         return self._search(k, budget, 0.0)
+
+    def top_sets_within(
+        self, k: int, budget: int | None, known: Tensor | None, rules: Rules | None
+    ) -> TopSets:
+        placed = rules and rules.to(self.logits, self.order)
+
+        def in_columns(part: Chain, known: Tensor | None = None) -> TopSets:
+            fixed = None if known is None else part.to_places(known)
+            found = search_within(part.tree, k, budget, fixed, placed)
+            return found._replace(labels=part.to_columns(found.labels))
+
+        aligned = () if known is None else (known,)
+        return self.by_rows(in_columns, k * self.tree.start.shape[1], *aligned)
 
     def epsilon_search(self, epsilon: float, budget: int | None = None) -> Tensor:
         # There are at most 1 / epsilon nodes: their prefixes exclude one another.

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from mlchain.distributions.base import Distribution
+from mlchain.distributions.joint_scores import JointScores, single_flips
 from mlchain.distributions.outcomes import (
     DEFAULT_SAMPLING,
     EXACT_LABELS,
@@ -16,6 +19,7 @@ from mlchain.distributions.outcomes import (
     all_label_sets,
 )
 from mlchain.distributions.probabilistic import Probabilistic
+from mlchain.distributions.rules import Rules
 from mlchain.errors import check_count
 from mlchain.tracing import has_gaps
 
@@ -73,6 +77,18 @@ class Joint(Probabilistic):
             )
         return result.view(y.shape[:-1])
 
+    def pseudo_log_prob(self, y: Tensor) -> Tensor:
+        """The sum `[B]` of log P(y_i | the other observed labels) over the observed labels."""
+
+        def terms(part: Joint, y: Tensor) -> Tensor:
+            odds = part.log_prob(single_flips(y)) - part.log_prob(y)
+            return -functional.softplus(odds).T.masked_fill(y.isnan(), 0).sum(-1)
+
+        return self.by_rows(terms, self.num_labels * self.row_cost(Sampling(1)), self.as_targets(y))
+
+    def scorer(self) -> Distribution:
+        return JointScores(self)
+
     def completions(self, y: Tensor, sampling: Sampling) -> tuple[Tensor, Tensor]:
         """Ways `[S, B, L]` to fill the gaps of `y`, with log-weights that sum to P(observed)."""
         missing = y.isnan()
@@ -89,9 +105,24 @@ class Joint(Probabilistic):
 
     def condition(self, y: Tensor) -> "Joint":
         """The distribution of the labels given those of `y [B, L]` that are not NaN."""
-        from mlchain.distributions.conditioned import Conditioned  # it is a Joint itself
+        from mlchain.distributions import conditioned  # it holds a Joint itself
 
-        return Conditioned(self, self.as_targets(y))
+        conditioned.check_possible(self.log_prob(y))
+        return conditioned.Conditioned(self, self.as_targets(y))
+
+    def constrain(self, rules: Rules) -> "Joint":
+        """The distribution of the label sets that `rules` allow."""
+        from mlchain.distributions.constrained import Constrained
+
+        return Constrained(self, rules)
+
+    def top_sets_within(
+        self, k: int, budget: int | None, known: Tensor | None, rules: Rules | None
+    ) -> TopSets:
+        """The likeliest sets that hold `known` and obey `rules`, with no renormalising."""
+        from mlchain.distributions.within import top_sets_within
+
+        return top_sets_within(self, k, budget, known, rules)
 
     def log_prob_table(self) -> Tensor:
         """log P(y) for every label set, `[B, 2^L]`, in the order of `all_label_sets`."""

@@ -23,7 +23,7 @@ from mlchain.distributions.outcomes import TopSets
 from mlchain.distributions.tree import Tree
 from mlchain.distributions.walk import beam, walk
 
-_FIXED = 1e30  # a threshold that no finite logit crosses
+FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
 _KERNEL_MOVES = 2048
 
@@ -45,18 +45,28 @@ class _Children(NamedTuple):
         return _Children(*(field.index_select(0, positions) for field in self))
 
 
-class _Search:
-    def __init__(self, tree: Tree, k: int, budget: int, epsilon: float) -> None:
+class Nodes(NamedTuple):
+    """Completed nodes: labels, their signs, and the log-probabilities of sets and of children."""
+
+    y: Tensor
+    signs: Tensor
+    log_prob: Tensor
+    prefixes: Tensor
+    scratch: Tensor
+
+
+class Search:
+    """One run over all rows. A subclass narrows it by overriding `complete`."""
+
+    def __init__(self, tree: Tree, k: int, budget: int, epsilon: float = 0.0) -> None:
         self.tree, self.k = tree, k
         self.start = tree.start.T.contiguous()
         self.labels = self.start.new_zeros(tree.num_labels, len(tree) * k)
         self.log_prob = self.start.new_full((len(tree), k), -torch.inf)
         self.best_dropped = self.start.new_full((len(tree),), -torch.inf)
         self.floor = torch.full_like(
-            self.best_dropped, math.log(epsilon) if epsilon else -_FIXED / 2
+            self.best_dropped, math.log(epsilon) if epsilon else -FIXED / 2
         )
-        if k > 1:  # a beam shows cheaply how likely the k-th best set is at least
-            self.floor.clamp_(min=beam(tree, k)[1][:, -1] * 1.0001 - 0.0001)
         self.limited = budget < 2**tree.num_labels
         self.remaining = torch.full_like(self.best_dropped, budget - 1, dtype=torch.long)
 
@@ -68,7 +78,7 @@ class _Search:
     def turns(self) -> Tensor:
         """Column j keeps the labels before j, turns label j, and leaves the rest free."""
         count = self.tree.num_labels
-        return self.start.new_full((count, count), _FIXED).triu_(1).fill_diagonal_(-_FIXED)
+        return self.start.new_full((count, count), FIXED).triu_(1).fill_diagonal_(-FIXED)
 
     def run(self, visited: list[_Children] | None = None) -> TopSets:
         rows = torch.arange(len(self.tree), device=self.start.device)
@@ -77,8 +87,8 @@ class _Search:
             signs, nodes = pending.pop()
             if visited is not None:
                 visited.append(nodes)
-            thresholds = _columns(signs, nodes.parent).mul_(_columns(self.turns, nodes.label))
-            pending += self._expand(nodes.row, _columns(self.start, nodes.row), thresholds)
+            thresholds = columns(signs, nodes.parent).mul_(columns(self.turns, nodes.label))
+            pending += self._expand(nodes.row, columns(self.start, nodes.row), thresholds)
         gap = (self.best_dropped - self.kth_best).where(self.best_dropped > self.kth_best, 0)
         labels = self.labels.T.unflatten(0, self.log_prob.shape)
         if self.k == 1:
@@ -86,30 +96,36 @@ class _Search:
         log_prob, order = self.log_prob.sort(descending=True, stable=True)
         return TopSets(labels.take_along_dim(order[..., None], 1), log_prob, gap)
 
-    def _expand(
-        self, row: Tensor, start: Tensor, thresholds: Tensor
-    ) -> list[tuple[Tensor, _Children]]:
-        """Complete and record some nodes, and return their promising children in pieces."""
+    def complete(self, row: Tensor, start: Tensor, thresholds: Tensor) -> Nodes:
         found = walk(replace(self.tree, start=start.T), thresholds.T[:, None])
         y, logits = (part[:, 0].T for part in found)
         signs = torch.rsub(y, 1, alpha=2)
         against = logits.mul_(signs)  # the log-odds of turning each label
         cost = _running_sum(functional.softplus(against))
-        if start is self.start:
-            self.labels[:, :: self.k], self.log_prob[:, 0] = y, -cost[-1]
-        else:
-            self._record(row, -cost[-1], y)
-
         prefixes = against.sub_(cost).addcmul_(thresholds, signs, value=-1)
+        return Nodes(y, signs, -cost[-1], prefixes, cost)
+
+    def keep_roots(self, row: Tensor, nodes: Nodes) -> None:
+        self.labels[:, :: self.k], self.log_prob[:, 0] = nodes.y, nodes.log_prob
+
+    def _expand(
+        self, row: Tensor, start: Tensor, thresholds: Tensor
+    ) -> list[tuple[Tensor, _Children]]:
+        """Complete and record some nodes, and return their promising children in pieces."""
+        y, signs, log_prob, prefixes, scratch = nodes = self.complete(row, start, thresholds)
+        if start is self.start:
+            self.keep_roots(row, nodes)
+        else:
+            self.record(row, log_prob, y)
         needed = self.kth_best.maximum(self.floor).index_select(0, row)
-        promising = torch.gt(prefixes, needed, out=cost).bool()
+        promising = torch.gt(prefixes, needed, out=scratch).bool()
         label, parent = promising.nonzero().unbind(1)
         children = _Children(row.index_select(0, parent), prefixes[label, parent], parent, label)
         if self.limited:
             children = self._affordable(children)
         return [(signs, piece) for piece in _pieces(children, len(start))]
 
-    def _record(self, row: Tensor, log_prob: Tensor, y: Tensor) -> None:
+    def record(self, row: Tensor, log_prob: Tensor, y: Tensor) -> None:
         """Let each row's best new sets replace its worst kept ones, one a round."""
         for _ in range(self.k):
             better = (log_prob > self.kth_best.index_select(0, row)).nonzero()[:, 0]
@@ -117,7 +133,7 @@ class _Search:
                 return
             nodes, rows = _row_maxima(better, row, log_prob, len(self.tree))
             slots = rows if self.k == 1 else rows * self.k + self.log_prob[rows].argmin(1)
-            self.labels.scatter_(1, slots.expand(len(y), -1), _columns(y, nodes))
+            self.labels.scatter_(1, slots.expand(len(y), -1), columns(y, nodes))
             self.log_prob.view(-1).index_copy_(0, slots, log_prob.index_select(0, nodes))
             log_prob.index_fill_(0, nodes, -torch.inf)
 
@@ -137,7 +153,7 @@ class _Search:
         return children.take(kept.nonzero()[:, 0])
 
 
-def _columns(matrix: Tensor, positions: Tensor) -> Tensor:
+def columns(matrix: Tensor, positions: Tensor) -> Tensor:
     return matrix.gather(1, positions.expand(len(matrix), -1))
 
 
@@ -175,11 +191,14 @@ def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopS
     """The `k` likeliest sets in `budget` nodes a row, turning only to prefixes above `epsilon`."""
     limit = budget or k * default_budget(tree.num_labels)
     if not (tree.kernels and k == 1 and budget is None and not epsilon):
-        return _Search(tree, k, limit, epsilon).run()
+        plain = Search(tree, k, limit, epsilon)
+        if k > 1:  # a beam shows cheaply how likely the k-th best set is at least
+            plain.floor.clamp_(min=beam(tree, k)[1][:, -1] * 1.0001 - 0.0001)
+        return plain.run()
     labels, log_prob, unfinished = tree.kernels.mode(tree.start, tree.steps, _KERNEL_MOVES)
     found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     if len(rows := unfinished.nonzero()[:, 0]):
-        for whole, part in zip(found, _Search(tree[rows], k, limit, epsilon).run(), strict=True):
+        for whole, part in zip(found, Search(tree[rows], k, limit, epsilon).run(), strict=True):
             whole[rows] = part
     return found
 
@@ -192,7 +211,7 @@ def best_of_beam(tree: Tree, width: int) -> Tensor:
     the mode, the mode's prefixes never leave the beam.
     """
     visited: list[_Children] = []
-    labels, log_prob, gap = _Search(tree, 1, _LEVELS_PER_BUDGET * 2 * width, 0).run(visited)
+    labels, log_prob, gap = Search(tree, 1, _LEVELS_PER_BUDGET * 2 * width, 0).run(visited)
     rivals = torch.ones_like(gap, dtype=torch.long)
     for nodes in visited:
         rivals.index_add_(0, nodes.row, (nodes.log_prob >= log_prob[nodes.row, 0] - 1e-4).long())

@@ -1,0 +1,4 @@
+name: top_k
+k: 3
+samples: 512
+seed: 0
