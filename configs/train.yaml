@@ -22,6 +22,7 @@ data:
 
 l2: null # summed loss + l2 / 2 * squared weights; null chooses it by validation
 label_l2: null # the same for weights between labels; null follows l2 if that is set
+focus: null # br and pcc: above 0 spares features that go with the label; null tries 0 and 1 if l2 is null
 standardize: true
 validation_fraction: 0.2
 time_ordered: false # rows run from oldest to newest, so validate and test on the last ones

@@ -24,6 +24,7 @@ from mlchain.registry import find
 from mlchain.tasks.classes import Classes
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
+from mlchain.training.plan import is_auto
 from mlchain.training.recipe import Recipe
 from mlchain.training.stages import Stages
 
@@ -48,6 +49,7 @@ class _Estimator(BaseEstimator):
     decoder: str | None = None
     l2: float | None = None
     label_l2: float | None = None
+    focus: float | None = None
     order: list[int] | str | None = None
     standardize: bool | None = None
     validation_fraction: float | None = None
@@ -119,7 +121,9 @@ class _Estimator(BaseEstimator):
             seed=int(seed),
             trainer_options=trainer | ({} if max_epochs is None else {"max_epochs": max_epochs}),
         )
-        if find(heads, recipe.model.type).task not in self._tasks:
+        if is_auto(recipe):
+            recipe.model.arguments["task"] = self._tasks[0]
+        elif find(heads, recipe.model.type).task not in self._tasks:
             raise InputError(f"model={choices['model']!r} is not one for {type(self).__name__}.")
         return replace(recipe, encoder=Part("Custom", {"module": encoder})) if is_module else recipe
 

@@ -32,7 +32,7 @@ class Model(nn.Module):
 
     def __init__(self, in_features: int, encoder: Part, head: Part, calibrated: bool) -> None:
         super().__init__()
-        self.calibrated = calibrated
+        self.in_features, self.calibrated = in_features, calibrated
         self.parts = {"encoder": encoder, "head": head}
         settings = {"in_features": in_features, **encoder.arguments}
         self.encoder = construct(find(encoders, encoder.type), settings, "encoder.")

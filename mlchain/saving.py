@@ -100,13 +100,9 @@ def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "format": FORMAT,
         "decoder": predictor.decoder,
         "chosen": predictor.chosen,
-        "calibrated": predictor.model.calibrated,
         "task": {"name": predictor.task.name, **asdict(predictor.task)},  # type: ignore[call-overload]
     }
-    for role, part in predictor.model.parts.items():
-        plain = {k: v for k, v in part.arguments.items() if not isinstance(v, Tensor)}
-        tensors |= {f"{role}/{k}": v for k, v in part.arguments.items() if k not in plain}
-        description[role] = {"type": part.type, **plain}
+    description |= _describe_model(predictor.model, tensors, "")
     description |= {"schema": predictor.schema.to_json(), "preprocessing": preprocessing}
     try:
         return json.loads(json.dumps(description)), tensors
@@ -116,17 +112,45 @@ def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
         ) from error
 
 
-def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predictor:
-    def under(role: str) -> dict[str, Tensor]:
-        prefix = f"{role}/"
-        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+def _describe_model(model: Model, tensors: dict[str, Tensor], prefix: str) -> dict[str, Any]:
+    """The model's plain arguments. Those that are tensors go into `tensors`."""
+    description: dict[str, Any] = {"calibrated": model.calibrated}
+    for role, part in model.parts.items():
+        plain = {k: v for k, v in part.arguments.items() if not isinstance(v, Tensor)}
+        tensors |= {f"{prefix}{role}/{k}": v for k, v in part.arguments.items() if k not in plain}
+        if part.type == "Ensemble":
+            plain["members"] = [
+                _describe_model(member, tensors, f"{prefix}member {place}/")
+                | {"in_features": member.in_features}
+                for place, member in enumerate(plain["members"])
+            ]
+        description[role] = {"type": part.type, **plain}
+    return description
 
-    arrays = {key: tensor.numpy() for key, tensor in under("preprocessing").items()}
+
+def _under(tensors: dict[str, Tensor], role: str) -> dict[str, Tensor]:
+    prefix = f"{role}/"
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def _build_model(
+    in_features: int, description: dict[str, Any], tensors: dict[str, Tensor]
+) -> Model:
+    encoder, head = (Part.of(description[k] | _under(tensors, k)) for k in ("encoder", "head"))
+    if head.type == "Ensemble":
+        head.arguments["members"] = [
+            _build_model(member["in_features"], member, _under(tensors, f"member {place}"))
+            for place, member in enumerate(head.arguments["members"])
+        ]
+    return Model(in_features, encoder, head, description["calibrated"])
+
+
+def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predictor:
+    arrays = {key: tensor.numpy() for key, tensor in _under(tensors, "preprocessing").items()}
     preprocessor = Preprocessor.from_state(description["preprocessing"], arrays)
-    encoder, head = (Part.of(description[role] | under(role)) for role in ("encoder", "head"))
     with torch.random.fork_rng(devices=[]):
-        model = Model(preprocessor.num_outputs, encoder, head, description["calibrated"])
-    model.load_state_dict(under("model"))
+        model = _build_model(preprocessor.num_outputs, description, tensors)
+    model.load_state_dict(_under(tensors, "model"))
     task = TASKS[description["task"].pop("name")](**description["task"])
     schema = Schema.from_json(description["schema"])
     return Predictor(

@@ -1,17 +1,21 @@
 """The `data` section of a config, as training and test rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 from mlchain.data import named
 from mlchain.data.files import read_dataset
 from mlchain.data.splits import hold_out
-from mlchain.data.table import Dataset
+from mlchain.data.table import Dataset, Table
 from mlchain.errors import InputError
 from mlchain.tasks import Task
 
 
 def load_data(
-    settings: dict[str, Any], task: type[Task], seed: int, time_ordered: bool = False
+    settings: dict[str, Any],
+    fit_task: Callable[[Table], Task],
+    seed: int,
+    time_ordered: bool = False,
 ) -> tuple[Dataset, Dataset | None]:
     """Without a test file, `test_fraction` of the rows is held out."""
     options = dict(settings)
@@ -32,6 +36,6 @@ def load_data(
         return dataset, read_dataset(test, like=dataset.schema, **options)
     if fraction == 0:
         return dataset, None
-    y = task.fit(dataset.targets).encode(dataset.targets)
+    y = fit_task(dataset.targets).encode(dataset.targets)
     kept, held_out = hold_out(y.numpy(), fraction, seed, time_ordered)
     return dataset.take(kept), dataset.take(held_out)

@@ -1,5 +1,6 @@
 """Fit a model, save it and score it."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,15 @@ from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
-from mlchain import heads
 from mlchain.atomic import staged
 from mlchain.cli.datasets import load_data
 from mlchain.cli.results import print_scores, write_scores
 from mlchain.cli.run_folder import checkpoints_in
 from mlchain.devices import find_device
 from mlchain.evaluation import evaluate
-from mlchain.registry import find
 from mlchain.saving import check_destination, save
-from mlchain.tasks import TASKS
 from mlchain.training.fit import fit
+from mlchain.training.plan import fit_task
 from mlchain.training.recipe import Recipe
 from mlchain.training.stages import Stages
 
@@ -32,10 +31,10 @@ def run(settings: dict[str, Any]) -> None:
         folder /= str(hydra.job.num)
     check_destination(folder / "model", settings["overwrite"])
     recipe = Recipe.of({key: value for key, value in settings.items() if key not in _RUN_KEYS})
-    task = TASKS[find(heads, recipe.model.type).task]
-    training, test = load_data(settings["data"], task, recipe.seed, recipe.time_ordered)
+    task_of = partial(fit_task, recipe)
+    training, test = load_data(settings["data"], task_of, recipe.seed, recipe.time_ordered)
     # A bad test label should stop the run now, not after the training.
-    scored = test is not None and not task.fit(training.targets).encode(test.targets).isnan().all()
+    scored = test is not None and not task_of(training.targets).encode(test.targets).isnan().all()
     print(f"Training on {len(training):,} rows with {len(training.targets.columns):,} targets")
 
     tables = (training.features.values, training.features.texts, training.targets.values)

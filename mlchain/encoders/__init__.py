@@ -2,6 +2,7 @@
 
 from mlchain.encoders.custom import Custom
 from mlchain.encoders.identity import Identity
+from mlchain.encoders.kernel import Kernel
 from mlchain.encoders.mlp import MLP
 from mlchain.encoders.transformer import Transformer
 
@@ -9,5 +10,6 @@ __all__ = [
     "MLP",
     "Custom",
     "Identity",
+    "Kernel",
     "Transformer",
 ]

@@ -6,7 +6,9 @@ from mlchain.heads.binary_relevance import BinaryRelevance
 from mlchain.heads.chain_ensemble import ChainEnsemble
 from mlchain.heads.classifier_chain import ClassifierChain
 from mlchain.heads.efp import EFP
+from mlchain.heads.ensemble import Ensemble
 from mlchain.heads.forest import Forest
+from mlchain.heads.gaussian_process import GaussianProcess
 from mlchain.heads.greedy_chain import GreedyChain
 from mlchain.heads.hidden_labels import HiddenLabels
 from mlchain.heads.label_embedding import LabelEmbedding
@@ -14,6 +16,7 @@ from mlchain.heads.label_powerset import LabelPowerset
 from mlchain.heads.multiclass import IndependentClasses, MulticlassChain
 from mlchain.heads.neighbours import MLkNN
 from mlchain.heads.normal import IndependentRegression, JointGaussian
+from mlchain.heads.pairwise import PairwiseCRF, PairwiseScorer
 from mlchain.heads.quantised import QuantisedRegression
 from mlchain.heads.regression_forest import RegressionForest
 from mlchain.heads.regressor_chain import RegressorChain
@@ -26,7 +29,9 @@ __all__ = [
     "ChainEnsemble",
     "ClassifierChain",
     "ConditionalBernoulliMixture",
+    "Ensemble",
     "Forest",
+    "GaussianProcess",
     "GreedyChain",
     "Head",
     "HiddenLabels",
@@ -38,6 +43,8 @@ __all__ = [
     "LabelPowerset",
     "MLkNN",
     "MulticlassChain",
+    "PairwiseCRF",
+    "PairwiseScorer",
     "QuantisedRegression",
     "RegressionForest",
     "RegressorChain",

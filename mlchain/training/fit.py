@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +15,13 @@ from mlchain.data.schema import Schema
 from mlchain.data.table import Dataset, Table
 from mlchain.data.text import TfIdf
 from mlchain.errors import InputError
+from mlchain.model import Model
 from mlchain.predictor import Predictor
 from mlchain.registry import construct, find
-from mlchain.tasks import TASKS
+from mlchain.training.auto import Auto
 from mlchain.training.datamodule import Rows
+from mlchain.training.kernel_features import KernelFeatures
+from mlchain.training.plan import fit_task, is_auto
 from mlchain.training.pretrained import Pretrained
 from mlchain.training.procedure import MAX_LBFGS_WEIGHTS, Procedure
 from mlchain.training.recipe import Recipe
@@ -38,7 +42,7 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
     weight = _row_weights(dataset)
     if not weight.all():
         dataset, weight = replace(dataset, weights=weight).take(weight > 0), weight[weight > 0]
-    task = TASKS[find(heads, recipe.model.type).task].fit(dataset.targets)
+    task = fit_task(recipe, dataset.targets)
     y = task.encode(dataset.targets)
     gpus = 0 if recipe.trainer["accelerator"] == "cpu" else torch.cuda.device_count()
     with torch.random.fork_rng(devices=range(gpus)):
@@ -57,14 +61,25 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
         if pretrained:
             starts = preprocessor.token_starts()
             recipe, rows = pretrained.prepare(recipe, rows, starts, stages.progress)
-        model, decoder, chosen = Procedure(recipe, stages).run(rows.labelled())
-        if y.isnan().all(1).any() and recipe.self_training:
-            model = self_train(model, chosen, rows, recipe, stages)
+        if is_auto(recipe):
+            model, decoder, chosen = Auto(recipe, task.name, stages).run(rows)
+        else:
+            model, decoder, chosen = _fit_one(recipe, rows, stages)
         if pretrained:
             pretrained.attach(model)
     features = dataset.features
     schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
     return Predictor(schema, preprocessor, task, model, decoder, chosen)
+
+
+def _fit_one(
+    recipe: Recipe, rows: Rows, stages: Stages
+) -> tuple[Model, dict[str, Any], dict[str, Any]]:
+    encoded = KernelFeatures(recipe, rows)
+    model, decoder, chosen = Procedure(encoded.recipe, stages).run(encoded.rows.labelled())
+    if rows.y.isnan().all(1).any() and recipe.self_training:
+        model = self_train(model, chosen, encoded.rows, encoded.recipe, stages)
+    return encoded.attach(model), decoder, chosen
 
 
 def _tf_idf(features: Table, y: Tensor, recipe: Recipe) -> Callable[[np.ndarray], TfIdf]:

@@ -24,6 +24,7 @@ TRIAL_TOLERANCE = 3e-5
 class Penalty:
     l2: float
     label_l2: float
+    focus: float = 0.0
 
     def on(self, parameter_name: str) -> float:
         name = parameter_name.rpartition(".")[2]

@@ -1,7 +1,9 @@
 """From prepared rows to a model: select on a validation part, then fit on all rows."""
 
 import copy
-from dataclasses import asdict, replace
+import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from mlchain.errors import InputError
 from mlchain.model import Model, Part
 from mlchain.registry import find
 from mlchain.training.datamodule import DataModule, Rows
+from mlchain.training.focus import can_focus, focused
 from mlchain.training.module import Penalty, TrainingModule
 from mlchain.training.recipe import Recipe
 from mlchain.training.selection import Trial, search_option, search_penalty
@@ -30,30 +33,42 @@ class Procedure:
         candidates = find(heads, recipe.model.type).candidates
         arguments = recipe.model.arguments
         self.candidates = {k: v for k, v in candidates.items() if arguments.get(k) == "auto"}
+        self.options = {name: values[0] for name, values in self.candidates.items()}
+        l2 = 1.0 if recipe.l2 is None else recipe.l2
+        label_l2 = l2 if recipe.label_l2 is None else recipe.label_l2
+        self.penalty = Penalty(l2, label_l2, recipe.focus or 0.0)
 
     def run(self, rows: Rows) -> tuple[Model, dict[str, Any], dict[str, Any]]:
-        recipe = self.recipe
-        options = {name: values[0] for name, values in self.candidates.items()}
-        model = self._prepare(rows, options)
+        recipe, model = self.recipe, self._prepare(rows, self.options)
         decoder = self._check_combination(model, rows)
-        l2 = recipe.l2 if recipe.l2 is not None else 1.0
-        penalty = Penalty(l2, l2 if recipe.label_l2 is None else recipe.label_l2)
         settled = not _trainable(model) or (recipe.l2 is not None and self._full_batch(model))
         too_few = len(rows) * recipe.validation_fraction < MIN_VALIDATION_ROWS
-        epochs = None
+        best = Trial(self.penalty, self.options, model, math.nan, 0)
         if not too_few and (self.candidates or not settled):
-            best = self._select(self._label_sample(model, rows), penalty, options)
-            model = model if best.options == options else self._prepare(rows, best.options)
-            penalty, options = best.penalty, best.options
-            if not self._full_batch(model):
-                epochs = best.epochs
-            elif _same_arguments(model, best.model):
-                model.load_state_dict(best.model.state_dict())
-        chosen = (asdict(penalty) if _trainable(model) else {}) | options
+            some = self._label_sample(model, rows)
+            parts = hold_out(
+                some.y.numpy(), recipe.validation_fraction, recipe.seed, recipe.time_ordered
+            )
+            best = self.select(*map(some.take, parts))
+        model = self.refit(rows, best, model if best.options == self.options else None)
+        return model, decoder, best.settings
+
+    def decoder(self, rows: Rows) -> dict[str, Any]:
+        """The default decoder of the model that `run` would give."""
+        return self._check_combination(self._prepare(rows, self.options), rows)
+
+    def refit(self, rows: Rows, best: Trial, prepared: Model | None = None) -> Model:
+        """Fit all `rows` with the settings of `best`, and from its weights where that is sound."""
+        model = prepared or self._prepare(rows, best.options)
         if _trainable(model):
-            self.stages.say(f"Fitting all {len(rows):,} rows with {_listed(chosen)}")
-            self._descend(model, rows, None, penalty, epochs)
-        return model, decoder, chosen
+            if self._full_batch(model) and _same_arguments(model, best.model):
+                model.load_state_dict(best.model.state_dict())
+            self.stages.say(f"Fitting all {len(rows):,} rows with {listed(best.settings)}")
+            epochs = None if self._full_batch(model) else best.epochs or None
+            self._descend(model, rows, None, best.penalty, epochs)
+            if caveat := self.loss.caveat(model.cpu().eval()(to_features(rows.x[:1]))):
+                self.stages.say(caveat)
+        return model
 
     def _label_sample(self, model: Model, rows: Rows) -> Rows:
         """In a huge model whose labels are fitted apart, some of each frequency choose for all."""
@@ -67,28 +82,42 @@ class Procedure:
         columns = rows.y.nansum(0).argsort(stable=True)[ranks.long()].sort().values
         return replace(rows, y=rows.y[:, columns])
 
-    def _select(self, rows: Rows, penalty: Penalty, options: dict[str, Any]) -> Trial:
-        recipe = self.recipe
-        parts = hold_out(
-            rows.y.numpy(), recipe.validation_fraction, recipe.seed, recipe.time_ordered
+    def attempt(
+        self,
+        training: Rows,
+        validation: Rows,
+        penalty: Penalty,
+        options: dict[str, Any],
+        earlier: Trial | None = None,
+    ) -> Trial:
+        if earlier is not None and self._full_batch(earlier.model):
+            model = copy.deepcopy(earlier.model)
+        else:
+            model = self._prepare(training, options)
+        record = self._descend(model, training, validation, penalty)
+        trial = Trial(penalty, options, model, record["best_loss"], int(record["best_epoch"]))
+        self.stages.say(f"  {listed(trial.settings)}: validation loss {trial.loss:.4f}")
+        return trial
+
+    def select(self, training: Rows, validation: Rows) -> Trial:
+        """The best of the settings that the recipe leaves open."""
+        recipe, options = self.recipe, self.options
+        attempt, count = partial(self.attempt, training, validation), len(validation)
+        self.stages.say(
+            f"Choosing settings on {count:,} of {count + len(training):,} training rows"
         )
-        training, validation = map(rows.take, parts)
-
-        def attempt(penalty: Penalty, options: dict[str, Any], earlier: Trial | None) -> Trial:
-            if earlier is not None and self._full_batch(earlier.model):
-                model = copy.deepcopy(earlier.model)
-            else:
-                model = self._prepare(training, options)
-            record = self._descend(model, training, validation, penalty)
-            tried = (asdict(penalty) if _trainable(model) else {}) | options
-            self.stages.say(f"  {_listed(tried)}: validation loss {record['best_loss']:.4f}")
-            return Trial(penalty, options, model, record["best_loss"], int(record["best_epoch"]))
-
-        self.stages.say(f"Choosing settings on {len(validation):,} of {len(rows):,} training rows")
-        best = attempt(penalty, options, None)
+        best = attempt(self.penalty, options, None)
         full_batch = self._full_batch(best.model)
         if recipe.l2 is None and _trainable(best.model):
             best = search_penalty(attempt, best, "l2", 10**0.5 if full_batch else 10)
+            if (
+                recipe.focus is None
+                and full_batch
+                and self.loss.calibrated
+                and can_focus(best.model)
+            ):
+                trial = attempt(replace(best.penalty, focus=1.0), options, None)
+                best = search_penalty(attempt, trial, "l2", 10**0.5) if trial.beats(best) else best
             links_labels = any(".label_" in name for name, _ in best.model.named_parameters())
             if recipe.label_l2 is None and links_labels and full_batch:
                 best = search_penalty(attempt, best, "label_l2", 10**0.5)
@@ -147,10 +176,12 @@ class Procedure:
     ) -> dict[str, float]:
         batch_size = None if self._full_batch(model) else self.recipe.optimizer.batch_size
         data = DataModule(training, validation, batch_size, model.width, self.recipe.seed)
-        module = TrainingModule(model, self.loss, data, penalty, self.recipe)
+        loss = self.loss if batch_size else self.loss.smoothed()
+        module = TrainingModule(model, loss, data, penalty, self.recipe)
         if not _trainable(model):
             return {"best_loss": module.validation_loss(), "best_epoch": 0}
-        return self.stages.run(module, _listed(asdict(penalty)), epochs)
+        with focused(model, training, penalty.focus):
+            return self.stages.run(module, f"l2={penalty.l2:g}", epochs)
 
 
 def _size(model: Model) -> int:
@@ -166,7 +197,7 @@ def _same_arguments(left: Model, right: Model) -> bool:
     return all(a.equal(b) if isinstance(a, torch.Tensor) else a == b for a, b in pairs)
 
 
-def _listed(settings: dict[str, Any]) -> str:
+def listed(settings: dict[str, Any]) -> str:
     return ", ".join(
         f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
     )

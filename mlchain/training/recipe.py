@@ -10,7 +10,7 @@ from mlchain.model import Part
 from mlchain.registry import construct, find, unknown
 
 
-def _check_number(name: str, value: Any, below: float = math.inf) -> None:
+def check_number(name: str, value: Any, below: float = math.inf) -> None:
     if isinstance(value, bool) or not hasattr(value, "__float__") or not 0 <= value < below:
         limit = "" if below == math.inf else f" and below {below:g}"
         raise InputError(f"{name} must be a number of at least 0{limit}, not {value!r}.")
@@ -26,7 +26,7 @@ class Optimizer:
     def __post_init__(self) -> None:
         if self.name not in (names := ("auto", "lbfgs", "adam")):
             raise unknown("optimizer", self.name, names)
-        _check_number("optimizer.learning_rate", self.learning_rate)
+        check_number("optimizer.learning_rate", self.learning_rate)
         check_count("optimizer.batch_size", self.batch_size)
         check_count("optimizer.patience", self.patience)
 
@@ -43,6 +43,7 @@ class Recipe:
     trainer: dict[str, Any]
     l2: float | None
     label_l2: float | None
+    focus: float | None
     standardize: bool
     validation_fraction: float
     time_ordered: bool
@@ -52,8 +53,10 @@ class Recipe:
     def __post_init__(self) -> None:
         for name in ("l2", "label_l2"):
             if getattr(self, name) is not None:
-                _check_number(name, getattr(self, name))
-        _check_number("validation_fraction", self.validation_fraction, below=1)
+                check_number(name, getattr(self, name))
+        if self.focus is not None:
+            check_number("focus", self.focus, below=10)
+        check_number("validation_fraction", self.validation_fraction, below=1)
         check_count("self_training", self.self_training, least=0, most=100)
         check_count("seed", self.seed, least=0, most=2**32 - 1)
         check_count("trainer.max_epochs", self.trainer["max_epochs"])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from mlchain.model import Model
@@ -21,6 +21,14 @@ class Trial:
     model: Model
     loss: float
     epochs: int
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was chosen: the options and, for a model with weights, the penalty."""
+        if not any(parameter.requires_grad for parameter in self.model.parameters()):
+            return self.options
+        penalty = asdict(self.penalty)
+        return {k: v for k, v in penalty.items() if v or k != "focus"} | self.options
 
     def beats(self, other: "Trial") -> bool:
         return self.loss < other.loss - _WORTHWHILE * abs(other.loss) or math.isnan(other.loss)

@@ -9,6 +9,7 @@ from torch import Tensor
 from mlchain.errors import InputError
 from mlchain.model import Model, Part
 from mlchain.training.datamodule import Rows
+from mlchain.training.module import Penalty
 from mlchain.training.procedure import Procedure
 from mlchain.training.recipe import Recipe
 from mlchain.training.stages import Stages
@@ -22,12 +23,13 @@ def self_train(
     known, unknown = rows.take(~unlabelled.numpy()), rows.take(unlabelled.numpy())
     weights = known.weight[:, None] * ~known.y.isnan()
     rates = (known.y.nan_to_num(0) * weights).sum(0) / weights.sum(0).clamp(min=1e-30)
-    options = {key: value for key, value in chosen.items() if key not in ("l2", "label_l2")}
+    options = {key: value for key, value in chosen.items() if key not in Penalty.__annotations__}
     recipe = replace(
         recipe,
         model=Part(recipe.model.type, recipe.model.arguments | options),
         l2=chosen.get("l2"),
         label_l2=chosen.get("label_l2"),
+        focus=chosen.get("focus"),
     )
     for turn in range(1, recipe.self_training + 1):
         stages.say(f"Self-training on {len(unknown):,} rows without labels, round {turn}")

@@ -1,0 +1,80 @@
+type: Ensemble
+task: null # labels or reals; null follows the targets
+time_limit: null # seconds, after which the best mixture so far is kept
+
+# The members, cheapest first. Each is tried if the data lies in every range of its `when`.
+labels:
+  linear_chain:
+    model: pcc
+  laplace_chain:
+    model: pcc
+    encoder: kernel
+    encoder_options: { kind: laplace }
+    when: { density: [0.25, 1], rows: [0, 50000], cells: [0, 4000000] }
+  narrow_powerset:
+    model: lp
+    encoder: kernel
+    encoder_options: { width: 0.6 }
+    when: { density: [0.25, 1], rows: [0, 20000], label_sets: [2, 300], gaps: [0, 0] }
+  focused_chain:
+    model: pcc
+    focus: 2
+    when: { density: [0, 0.25], cells: [0, 4000000] }
+  cosine_chain:
+    model: pcc
+    encoder: kernel
+    encoder_options: { unit_rows: true }
+    when: { density: [0, 0.25], rows: [0, 50000], cells: [0, 4000000] }
+  extra_trees:
+    model: extra_trees
+    when: { rows: [0, 2500], cells: [0, 1000000], gaps: [0, 0] }
+  fewer_trees:
+    model: extra_trees
+    model_options: { trees: 64 }
+    when: { rows: [2501, 50000], cells: [0, 1000000], gaps: [0, 0] }
+  rbf_chain:
+    model: pcc
+    encoder: kernel
+    encoder_options: { width: 0.75 }
+    when: { rows: [0, 2500], cells: [0, 1000000] }
+  laplace_powerset:
+    model: lp
+    encoder: kernel
+    encoder_options: { kind: laplace }
+    when: { rows: [0, 2500], label_sets: [2, 100], gaps: [0, 0] }
+  mlp_chain:
+    model: pcc
+    encoder: mlp
+    l2: 1
+    when: { rows: [20000, .inf], targets: [1, 256] }
+
+reals:
+  linear_chain:
+    model: regressor_chain
+    model_options: { components: 1 }
+  extra_trees:
+    model: regression_forest
+    model_options: { min_samples_leaf: 1 }
+    when: { cells: [0, 200000], features: [0, 4096] }
+  smooth_trees:
+    model: regression_forest
+    model_options: { min_samples_leaf: 3, max_features: 0.33 }
+    when: { cells: [0, 1000000], features: [0, 4096] }
+  even_process:
+    model: gaussian_process
+    model_options: { spread: 0.1 }
+    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128] }
+  laplace_process:
+    model: gaussian_process
+    model_options: { spread: 1 }
+    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128] }
+  matern_processes:
+    model: gaussian_process
+    model_options: { kind: matern, spread: 1, shared: false }
+    when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+  mlp_chain:
+    model: regressor_chain
+    encoder: mlp
+    model_options: { components: 1 }
+    l2: 1
+    when: { rows: [8192, .inf] }
