@@ -7,6 +7,7 @@ from hypothesis import strategies
 from mlchain.distributions import Chain, Factorized, HiddenLayer, Mixture, Powerset
 from mlchain.distributions.bernoulli_mixture import BernoulliMixture
 from mlchain.distributions.markov import MarkovChain
+from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.queried_chain import QueriedChain
 from tests import oracle
 
@@ -84,7 +85,23 @@ def conditioned_chain(rng, rows, count, tensor, scale):
     return dist.condition(tensor(known)), table / table.sum(1, keepdims=True)
 
 
+def pairwise(rng, rows, count, tensor, scale, edges=1):
+    unary, weights = (rng.normal(size=(n, count)) * scale for n in (rows, count))
+    weights, sets = np.triu(weights * edges, 1), oracle.label_sets(count)
+    table = oracle.softmax(unary @ sets.T + ((sets @ weights) * sets).sum(1))
+    return Pairwise(tensor(unary), tensor(weights)), table
+
+
+def pairwise_forest(rng, rows, count, tensor, scale):
+    edges, order = np.zeros((count, count)), rng.permutation(count)
+    for place in range(1, count):
+        edges[order[rng.integers(place)], order[place]] = rng.random() < 0.85
+    return pairwise(rng, rows, count, tensor, scale, edges + edges.T)
+
+
 KINDS = [
+    pairwise,
+    pairwise_forest,
     factorized,
     chain,
     ordered_hidden_chain,

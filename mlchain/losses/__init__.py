@@ -7,8 +7,11 @@ from mlchain.losses.focal import Asymmetric, Focal
 from mlchain.losses.logistic import Logistic
 from mlchain.losses.noisy import NoisyLogistic
 from mlchain.losses.point import Absolute, Pinball, Squared
+from mlchain.losses.pseudo_likelihood import PseudoLikelihood
 from mlchain.losses.ranking import PairwiseRank, UnivariateRank
 from mlchain.losses.searn import PredictedLabels, Searn
+from mlchain.losses.softmax_margin import SoftmaxMargin
+from mlchain.losses.structured_hinge import StructuredHinge
 from mlchain.losses.task import FBeta, Hamming, Jaccard, Rank, SubsetZeroOne, TaskLoss
 from mlchain.losses.tournament import Tournament
 
@@ -27,9 +30,12 @@ __all__ = [
     "PairwiseRank",
     "Pinball",
     "PredictedLabels",
+    "PseudoLikelihood",
     "Rank",
     "Searn",
+    "SoftmaxMargin",
     "Squared",
+    "StructuredHinge",
     "SubsetZeroOne",
     "TaskLoss",
     "Tournament",

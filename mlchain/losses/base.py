@@ -51,6 +51,14 @@ class Loss(nn.Module):
         """Each row's loss, `[B]`."""
         raise NotImplementedError
 
+    def smoothed(self) -> "Loss":
+        """The form of this loss on which L-BFGS descends."""
+        return self
+
+    def caveat(self, dist: Any) -> str:
+        """What a training run should say is approximate about this loss on `dist`, if anything."""
+        return getattr(dist, "caveat", "")
+
     def per_label(self, dist: Any, y: Tensor) -> Tensor | None:
         """The terms `[B, L]` of `per_row` if it is such a sum: labels can then be fitted apart."""
         return None

@@ -47,7 +47,7 @@ class Logistic(Loss):
 
     def per_row(self, dist: Any, y: Tensor) -> Tensor:
         if self.positive_weight is None and hasattr(dist, "log_prob"):
-            return -dist.log_prob(y)
+            return -getattr(dist, "log_prob_to_fit", dist.log_prob)(y)
         return self.per_label(dist, dist.as_targets(y)).sum(-1)  # type: ignore[union-attr]
 
     def per_label(self, dist: Any, y: Tensor) -> Tensor | None:

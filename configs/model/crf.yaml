@@ -1,0 +1,2 @@
+type: PairwiseCRF
+graph: full # full, sequence, tree (Chow-Liu), none, or pairs of label columns counted from 0
