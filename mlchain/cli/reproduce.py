@@ -8,10 +8,9 @@ from typing import Any
 
 from mlchain.atomic import staged
 from mlchain.benchmarks.setup import Setup
-from mlchain.cli.results import higher_is_better
 from mlchain.devices import find_device
 from mlchain.errors import InputError
-from mlchain.evaluation import evaluate
+from mlchain.evaluation import evaluate, higher_is_better
 from mlchain.registry import unknown
 
 _LINE = "{:18} {:21} {:9} {:>7} {:>9}  {}"

@@ -1,5 +1,6 @@
 """Fit a model, save it and score it."""
 
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,25 +13,47 @@ from omegaconf import OmegaConf
 
 from mlchain.atomic import staged
 from mlchain.cli.datasets import load_data
+from mlchain.cli.history import History
+from mlchain.cli.launch import launch
 from mlchain.cli.results import print_scores, write_scores
-from mlchain.cli.run_folder import checkpoints_in
+from mlchain.cli.run_folder import RunFolder
+from mlchain.data.readers.labels import is_mulan_file, mulan_hierarchy
 from mlchain.devices import find_device
-from mlchain.evaluation import evaluate
-from mlchain.saving import check_destination, save
+from mlchain.errors import InputError
+from mlchain.evaluation import evaluate_rows
+from mlchain.report import write_report
+from mlchain.saving import save
 from mlchain.training.fit import fit
-from mlchain.training.plan import fit_task
+from mlchain.training.plan import check_distributable, fit_task
 from mlchain.training.recipe import Recipe
 from mlchain.training.stages import Stages
 
-_RUN_KEYS = ("data", "logger", "output_dir", "overwrite", "resume", "checkpoint_seconds")
+_RUN_KEYS = ("data", "logger", "output_dir", "report", "overwrite", "resume", "checkpoint_seconds")
 
 
 def run(settings: dict[str, Any]) -> None:
-    folder, hydra = Path(settings["output_dir"]).expanduser(), HydraConfig.get()
+    with ExitStack() as stack:
+        _run(settings, stack)
+
+
+def _run(settings: dict[str, Any], stack: ExitStack) -> None:
+    team, hydra = stack.enter_context(launch(settings["trainer"])), HydraConfig.get()
+    folder = team.from_first(Path(settings["output_dir"]).expanduser())  # its default is the time
     if hydra.mode == RunMode.MULTIRUN:
         folder /= str(hydra.job.num)
-    check_destination(folder / "model", settings["overwrite"])
+    place = RunFolder(folder, settings["resume"], settings["overwrite"], team)
+    stack.enter_context(place.claimed())
+    if settings["rules"]["hierarchy"] is None and is_mulan_file(settings["data"]["labels"]):
+        settings["rules"]["hierarchy"] = mulan_hierarchy(settings["data"]["labels"]) or None
+    report = folder / "report.html"
+    if not isinstance(settings["report"], bool):
+        raise InputError(f"report must be true or false, not {settings['report']!r}.")
+    if settings["report"] and report.exists() and not (place.overwrite or place.resume):
+        raise InputError(f"{report} exists. Choose another folder, or set overwrite=true.")
+    earlier_model = any(folder.glob("model/*"))
     recipe = Recipe.of({key: value for key, value in settings.items() if key not in _RUN_KEYS})
+    if team.size > 1:
+        check_distributable(recipe)
     task_of = partial(fit_task, recipe)
     training, test = load_data(settings["data"], task_of, recipe.seed, recipe.time_ordered)
     # A bad test label should stop the run now, not after the training.
@@ -39,22 +62,29 @@ def run(settings: dict[str, Any]) -> None:
 
     tables = (training.features.values, training.features.texts, training.targets.values)
     fingerprint = joblib.hash((vars(recipe) | {"trainer": None}, tables))
-    with checkpoints_in(
-        folder, fingerprint, settings["resume"], settings["overwrite"]
-    ) as checkpoints:
-        loggers = _loggers(settings, folder)
-        predictor = fit(
-            training, recipe, Stages(checkpoints, settings["checkpoint_seconds"], loggers, True)
-        )
-        save(predictor, folder / "model", settings["overwrite"])
+    if not place.begin(fingerprint):
+        return
+    stages = Stages(place.checkpoints, settings["checkpoint_seconds"], team=team)
+    if team.is_first:
+        loggers, history = _loggers(settings, folder), History(place.checkpoints / "history.jsonl")
+        stages.loggers, stages.progress = [*loggers, history], True
+    predictor = fit(training, recipe, stages)
+    team.disband()
+    if not team.is_first:
+        return
+    save(predictor, folder / "model", place.overwrite or place.resume)
     (folder / "metrics.json").unlink(missing_ok=True)  # it would describe an overwritten model
+    if earlier_model:
+        report.unlink(missing_ok=True)
     with staged(folder / "config.yaml") as path:
         OmegaConf.save(settings, path)
     print(f"Saved the model in {folder / 'model'}")
 
-    scores = {}
+    scores, evaluation = {}, None
     if test is not None and scored:
-        scores = evaluate(predictor.to(find_device(recipe.trainer["accelerator"])), test)
+        predictor.to(find_device(recipe.trainer["accelerator"]))
+        evaluation = evaluate_rows(predictor, test, keep=settings["report"])
+        scores = evaluation.scores
         write_scores(scores, folder / "metrics.json")
         print_scores(scores, predictor, test)
     else:
@@ -64,6 +94,9 @@ def run(settings: dict[str, Any]) -> None:
             {f"test/{d}/{k}": v for d, row in scores.items() for k, v in row.items()}
         )
         logger.finalize("success")
+    if settings["report"]:
+        write_report(report, predictor, evaluation, history.records())
+        print(f"Wrote the report {report}")
 
 
 def _loggers(settings: dict[str, Any], folder: Path) -> list[Any]:

@@ -29,14 +29,14 @@ class EnergyScore(RowMean):
 
     def update(self, preds: Continuous | Tensor, target: Tensor) -> None:
         if isinstance(preds, Tensor):
-            scores = _energy(preds, target)
+            scores = energy_scores(preds, target)
         else:
             cost = preds.row_cost(DEFAULT_SAMPLING.count)
-            scores = preds.by_rows(lambda part, y: _energy(part.particles(), y), cost, target)
+            scores = preds.by_rows(lambda d, y: energy_scores(d.particles(), y), cost, target)
         self.add(scores, ~target.isnan().all(-1))
 
 
-def _energy(draws: Tensor, y: Tensor) -> Tensor:
+def energy_scores(draws: Tensor, y: Tensor) -> Tensor:
     errors = (draws - y[:, None]).masked_fill(y.isnan()[:, None], 0)
     # Quasi-random neighbours repel each other, so pair the draws at random.
     order = torch.randperm(draws.shape[1], generator=torch.Generator().manual_seed(0))
