@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain import decoders
+from mlchain import decoders, ranked
 from mlchain.data.table import Dataset
 from mlchain.decoders import Decoder
 from mlchain.errors import InputError
@@ -60,6 +60,11 @@ def evaluate_rows(
 ) -> Evaluation:
     """As `evaluate`, but it hands on what a report needs."""
     task, known = predictor.task, len(predictor.label_names)
+    dataset = ranked.with_parents(predictor, dataset)
+    at_k = ranked.scores(predictor, dataset, chosen)
+    if ranked.is_too_wide(predictor, dataset, chosen):
+        nothing = torch.empty(len(dataset), 0)
+        return Evaluation(at_k, dataset, nothing, nothing, None, True, {})
     truth, encoded = task.truth(dataset.targets), task.encode(dataset.targets)[:, :known]
     truth, encoded = map(predictor.decisions.with_parents, (truth, encoded))
     if any(decoder.gives == "partial" for decoder in chosen or ()):
@@ -98,6 +103,7 @@ def evaluate_rows(
         name: {key: float(metric.compute()) for key, metric in (group | shared).items()}
         for name, group in metrics.items()
     }
+    scores |= {name: scores.get(name, {}) | row for name, row in at_k.items()}
     return Evaluation(scores, dataset, truth, encoded, own, is_independent(first), kept)
 
 
@@ -112,13 +118,15 @@ def _to_keep(dist: Any, outputs: dict[str, Tensor], own: str | None) -> dict[str
 
 
 def higher_is_better(metric: str) -> bool:
-    return metric.endswith(_HIGHER_IS_BETTER)
+    return metric.endswith(_HIGHER_IS_BETTER) or "_at_" in metric
 
 
 def split_shared(scores: Scores) -> tuple[Scores, dict[str, float]]:
     """The figures that depend on the decoder, and those of the distribution itself."""
-    shared = {k: v for row in scores.values() for k, v in row.items() if k in _OF_THE_DISTRIBUTION}
-    return {d: {k: v for k, v in r.items() if k not in shared} for d, r in scores.items()}, shared
+    figures = {k: v for row in scores.values() for k, v in row.items()}
+    shared = {k: v for k, v in figures.items() if k in _OF_THE_DISTRIBUTION or "_at_" in k}
+    own = {d: {k: v for k, v in r.items() if k not in shared} for d, r in scores.items()}
+    return {decoder: row for decoder, row in own.items() if row}, shared
 
 
 def best_of(scores: Scores, metric: str) -> list[str]:

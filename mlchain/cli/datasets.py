@@ -36,6 +36,6 @@ def load_data(
         return dataset, read_dataset(test, like=dataset.schema, **options)
     if fraction == 0:
         return dataset, None
-    y = fit_task(dataset.targets).encode(dataset.targets)
-    kept, held_out = hold_out(y.numpy(), fraction, seed, time_ordered)
+    y = fit_task(dataset.targets).compact(dataset.targets)
+    kept, held_out = hold_out(y, fraction, seed, time_ordered)
     return dataset.take(kept), dataset.take(held_out)

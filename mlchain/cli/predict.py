@@ -3,10 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from mlchain import ranked
 from mlchain.cli.saved_model import SavedModelJob
 from mlchain.data.output import check_output, write_predictions
+from mlchain.data.table import Column, Dataset, Table
+from mlchain.decisions import any_rules
 from mlchain.errors import InputError
+from mlchain.predictor import Predictor
 from mlchain.registry import construct
+
+_CONFORMAL_SETS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,32 +23,103 @@ class _Job(SavedModelJob):
     probabilities: bool
     tags: bool
     quantiles: list[float] | float | None
-    given: bool
+    given: bool | str
+    expected_loss: str | None
+    top_sets: int | None
+    conformal: bool
+    rules: dict[str, Any]
 
 
 def run(settings: dict[str, Any]) -> None:
     job: _Job = construct(_Job, settings, "")
     output = check_output(job.output)
     predictor, dataset, chosen = job.open()
+    if any_rules(job.rules):
+        predictor = predictor.with_rules(**job.rules)
     decoder, schema = predictor.find_decoder(chosen), predictor.schema
     if job.tags and (decoder.gives != "targets" or predictor.task.name != "labels"):
         raise InputError("tags=true needs a decoder that gives 0/1 labels.")
+    if job.expected_loss and decoder.gives != "targets":
+        raise InputError("expected_loss needs a decoder that gives 0/1 labels.")
 
-    names, given = predictor.label_names, None
-    if job.given:
-        given = dataset.targets.select(list(range(len(names))))
-        if predictor.task.encode(given).isnan().all():
-            raise InputError(f"given=true, but {job.input} holds no value of any target.")
-    columns = dict(zip(names, predictor.predict(dataset.features, decoder, given).T, strict=True))
-    if job.quantiles is not None:
-        levels = job.quantiles if isinstance(job.quantiles, list) else [job.quantiles]
-        quantiles = predictor.predict_quantiles(dataset.features, levels, given)
-        for name, values in zip(names, quantiles.T, strict=True):
-            columns |= {f"q{level}({name})": v for level, v in zip(levels, values, strict=True)}
+    if ranked.is_ranked(predictor, decoder):
+        return _write_ranked(job, predictor, dataset, decoder)
+
+    names, x, given = predictor.label_names, dataset.features, _given(job, predictor, dataset)
+    more = _uncertainty(job, predictor, x, given)
+    prediction = predictor.predict(x, decoder, given)
+    if job.expected_loss:
+        risk = predictor.expected_loss(x, prediction, job.expected_loss, given)
+        more = {f"expected_loss({job.expected_loss})": risk} | more
     probabilities = None
     if job.probabilities:
-        marginals = predictor.predict_proba(dataset.features, given)
-        probabilities = predictor.task.probability_columns(names, marginals)
+        probabilities = predictor.task.probability_columns(names, predictor.predict_proba(x, given))
     tags = (schema.tag_column or "tags") if job.tags else None
-    write_predictions(output, columns, dataset.ids, tags=tags, probabilities=probabilities)
+    columns = dict(zip(names, prediction.T, strict=True))
+    write_predictions(
+        output, columns, dataset.ids, tags=tags, more=more, probabilities=probabilities
+    )
     print(f"Wrote {len(dataset):,} rows from decoder={decoder.name} to {output}")
+
+
+def _write_ranked(job: _Job, predictor: Predictor, dataset: Dataset, decoder: Any) -> None:
+    if job.given or job.expected_loss or job.top_sets or job.conformal or job.quantiles:
+        raise InputError("A label tree's top_k takes only tags=true and probabilities=true.")
+    labels, probabilities = ranked.columns(predictor, dataset.features, decoder.k)
+    write_predictions(
+        job.output,
+        labels,
+        dataset.ids,
+        tags=(predictor.schema.tag_column or "tags") if job.tags else None,
+        probabilities=probabilities if job.probabilities else None,
+        ranked=predictor.label_names,
+    )
+    print(f"Wrote {len(dataset):,} rows of the top {len(labels)} labels to {job.output}")
+
+
+def _given(job: _Job, predictor: Predictor, dataset: Dataset) -> Table | None:
+    """The file's own targets, which reach the model only on request."""
+    if job.given is False:
+        return None
+    names, has_labels = predictor.label_names, predictor.task.name == "labels"
+    if job.given is not True and (job.given != "positive" or not has_labels):
+        raise InputError("given must be true, false or, for 0/1 labels, positive.")
+    given = dataset.targets.select(list(range(len(names))))
+    y = predictor.task.encode(given).numpy()
+    if np.isnan(y).all():
+        raise InputError(f"given={str(job.given).lower()}, but {job.input} holds no value of any target.")
+    if job.given == "positive":
+        return Table(np.where(y == 1, y, np.nan), tuple(map(Column, names)))
+    if has_labels and not np.isnan(y).any():
+        raise InputError(
+            f"{job.input} has no empty label cell to fill. To keep the labels that apply and "
+            "predict which others do, set given=positive."
+        )
+    return given
+
+
+def _uncertainty(
+    job: _Job, predictor: Predictor, x: Table, given: Table | None
+) -> dict[str, np.ndarray]:
+    """Columns of quantiles, of the likeliest sets, and of what a conformal level covers."""
+    names, columns = predictor.label_names, {}
+    if job.conformal and given is not None:
+        raise InputError("A conformal guarantee does not hold with targets given.")
+    if job.quantiles is not None:
+        levels = job.quantiles if isinstance(job.quantiles, list) else [job.quantiles]
+        quantiles = predictor.predict_quantiles(x, levels, given)
+        for name, values in zip(names, quantiles.T, strict=True):
+            columns |= {f"q{level}({name})": v for level, v in zip(levels, values, strict=True)}
+    count = job.top_sets
+    if job.conformal and predictor.task.name == "reals":
+        for name, low, high in zip(names, *(end.T for end in predictor.conformal_box(x)), strict=True):
+            columns |= {f"low({name})": low, f"high({name})": high}
+    elif job.conformal:
+        count = _CONFORMAL_SETS if count is None else count
+        sets, complete = predictor.conformal_sets(x, count)
+        columns["conformal_sets"] = np.where(complete, (~np.isnan(sets[..., 0])).sum(1), np.nan)
+    if count is not None:
+        sets, probabilities = predictor.top_sets(x, count, given)
+        for place, p in enumerate(probabilities.T, 1):
+            columns |= {f"set{place}": sets[:, place - 1] * (p > 0)[:, None], f"p(set{place})": p}
+    return columns

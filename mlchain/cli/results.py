@@ -24,8 +24,11 @@ def print_scores(scores: Scores, predictor: Predictor, dataset: Dataset) -> None
         columns.append([metric, *cells])
     widths = [max(map(len, column)) for column in columns]
     print(f"\nScores on {len(dataset):,} test rows (* best in column)")
-    for name, *cells in zip(*columns, strict=True):
+    for name, *cells in zip(*columns, strict=True) if scores else ():
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
+    for name in dict.fromkeys(key.partition("_at_")[0] for key in shared if "_at_" in key):
+        keys = [key for key in shared if key.startswith(f"{name}_at_")]
+        print(f"{name:12}", *(f" at {k.partition('_at_')[2]}: {shared.pop(k):.4f}" for k in keys))
     if shared:
         print("For every decoder:", ", ".join(f"{k} {value:.4f}" for k, value in shared.items()))
     if unseen := dataset.targets.names[len(predictor.label_names) :]:

@@ -18,6 +18,7 @@ from mlchain.cli.launch import launch
 from mlchain.cli.results import print_scores, write_scores
 from mlchain.cli.run_folder import RunFolder
 from mlchain.data.readers.labels import is_mulan_file, mulan_hierarchy
+from mlchain.data.sparse_labels import is_labelled
 from mlchain.devices import find_device
 from mlchain.errors import InputError
 from mlchain.evaluation import evaluate_rows
@@ -57,7 +58,7 @@ def _run(settings: dict[str, Any], stack: ExitStack) -> None:
     task_of = partial(fit_task, recipe)
     training, test = load_data(settings["data"], task_of, recipe.seed, recipe.time_ordered)
     # A bad test label should stop the run now, not after the training.
-    scored = test is not None and not task_of(training.targets).encode(test.targets).isnan().all()
+    scored = test is not None and is_labelled(task_of(training.targets).compact(test.targets)).any()
     print(f"Training on {len(training):,} rows with {len(training.targets.columns):,} targets")
 
     tables = (training.features.values, training.features.texts, training.targets.values)

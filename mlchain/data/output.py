@@ -1,7 +1,7 @@
 """Predictions as CSV, Parquet or JSON Lines."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,29 +30,40 @@ def write_predictions(
     *,
     tags: str | None = None,
     tag_separator: str | None = None,
+    more: Mapping[str, np.ndarray] | None = None,
     probabilities: Mapping[str, np.ndarray] | None = None,
+    ranked: Sequence[str] = (),
 ) -> None:
     """Write one row per input row, whole or not at all. The suffix names the format.
 
     `columns` maps each label's name to its N predictions, written as their dtype has them:
     integers or booleans as 0/1, floats, or class names. With `tags`, the labels that are on go
-    into one column of that name instead. `ids` come first, and `probabilities` come last, each
-    as a column `p(name)`.
+    into one column of that name instead. `ids` come first. Then follow `more` columns, where
+    an `[N, labels]` array is written as tags, and `probabilities`, each as a column `p(name)`.
+    With `ranked`, the names of all labels, `columns` instead hold some of those names.
     """
     path = check_output(path)
     suffix = path.suffix.lower()
     fields = [(name, _array(values)) for name, values in (ids or {}).items()]
-    if tags is None:
-        fields += [(name, _array(values)) for name, values in columns.items()]
-    elif suffix in (".csv", ".tsv"):
+
+    def as_tags(labels: Mapping[str, np.ndarray]) -> pa.Array:
+        lists = _name_lists(labels) if ranked else _tag_lists(labels)
+        if suffix not in (".csv", ".tsv"):
+            return lists
         separator = tag_separator or next(
-            (mark for mark in ";|," if not any(mark in name for name in columns)), "\n"
+            (mark for mark in ";|," if not any(mark in name for name in ranked or columns)), "\n"
         )
         # With the space, a spreadsheet that splits at the separator still sees no formula.
         separator += "" if separator[-1].isspace() else " "
-        fields.append((tags, pc.binary_join(_tag_lists(columns), _text(separator))))
+        return pc.binary_join(lists, _text(separator))
+
+    if tags is None:
+        fields += [(name, _array(values)) for name, values in columns.items()]
     else:
-        fields.append((tags, _tag_lists(columns)))
+        fields.append((tags, as_tags(columns)))
+    for name, values in (more or {}).items():
+        sets = dict(zip(columns, values.T, strict=True)) if values.ndim == 2 else None
+        fields.append((name, as_tags(sets) if sets else _array(values)))
     fields += [(f"p({name})", _array(values)) for name, values in (probabilities or {}).items()]
     names = [name for name, _ in fields]
     if len(set(names)) < len(names):
@@ -95,6 +106,12 @@ def _tag_lists(columns: Mapping[str, np.ndarray]) -> pa.Array:
     counts = np.bincount(rows, minlength=len(next(iter(columns.values()))))
     names = pa.array(list(columns), pa.large_string()).take(labels[rows.argsort(kind="stable")])
     return pa.LargeListArray.from_arrays(np.append(0, counts.cumsum()), names)
+
+
+def _name_lists(columns: Mapping[str, np.ndarray]) -> pa.Array:
+    names = np.column_stack(list(columns.values()))
+    starts = np.arange(0, names.size + 1, len(columns))
+    return pa.LargeListArray.from_arrays(starts, pa.array(names.ravel(), pa.large_string()))
 
 
 def _batches(table: pa.Table) -> list[pa.RecordBatch]:

@@ -33,8 +33,8 @@ def hold_out(
     """As `stratified_split`, but of rows in time order the last are held out."""
     if not time_ordered:
         return stratified_split(y, fraction, seed)
-    rows = np.arange(len(y))
-    cut = max(1, int(len(y) * (1 - fraction)))
+    rows = np.arange(np.shape(y)[0])
+    cut = max(1, int(len(rows) * (1 - fraction)))
     return rows[:cut], rows[cut:]
 
 

@@ -94,7 +94,7 @@ def _dense(table: Table, dtype: type) -> np.ndarray:
     if len(table) * len(table.columns) > MAX_CELLS:
         raise InputError(
             f"{table.source} has {len(table):,} rows and {len(table.columns):,} labels, over the "
-            f"limit of {MAX_CELLS:,} for their product. Use fewer rows or labels."
+            f"limit of {MAX_CELLS:,} for their product. Use model=label_tree, or fewer rows."
         )
     return np.ascontiguousarray(to_dense(table.values.astype(dtype)))
 

@@ -13,6 +13,7 @@ from mlchain.heads.greedy_chain import GreedyChain
 from mlchain.heads.hidden_labels import HiddenLabels
 from mlchain.heads.label_embedding import LabelEmbedding
 from mlchain.heads.label_powerset import LabelPowerset
+from mlchain.heads.label_tree import ClassTree, LabelTree
 from mlchain.heads.multiclass import IndependentClasses, MulticlassChain
 from mlchain.heads.neighbours import MLkNN
 from mlchain.heads.normal import IndependentRegression, JointGaussian
@@ -27,6 +28,7 @@ __all__ = [
     "EFP",
     "BinaryRelevance",
     "ChainEnsemble",
+    "ClassTree",
     "ClassifierChain",
     "ConditionalBernoulliMixture",
     "Ensemble",
@@ -41,6 +43,7 @@ __all__ = [
     "JointGaussian",
     "LabelEmbedding",
     "LabelPowerset",
+    "LabelTree",
     "MLkNN",
     "MulticlassChain",
     "PairwiseCRF",

@@ -2,6 +2,7 @@
 
 from torchmetrics import Metric
 
+from mlchain.metrics.at_k import NDCGAtK, PrecisionAtK, RecallAtK, at_k_metrics, propensities
 from mlchain.metrics.classes import class_metrics
 from mlchain.metrics.density import Coverage, EnergyScore, density_metrics
 from mlchain.metrics.label_wise import MacroFBeta, MicroFBeta
@@ -25,11 +26,16 @@ __all__ = [
     "LogLoss",
     "MacroFBeta",
     "MicroFBeta",
+    "NDCGAtK",
+    "PrecisionAtK",
     "RankLoss",
+    "RecallAtK",
     "SubsetZeroOneLoss",
     "TaskLossMetric",
+    "at_k_metrics",
     "class_metrics",
     "density_metrics",
+    "propensities",
     "regression_metrics",
     "score_metrics",
     "set_metrics",

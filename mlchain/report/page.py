@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from mlchain.analysis.plots import plot_learning_curves
 from mlchain.atomic import staged
@@ -30,11 +31,14 @@ def write_report(
 
 def _sections(predictor: Predictor, result: Evaluation | None, history: History) -> Iterator[str]:
     encoder = type(predictor.model.encoder).__name__.replace("Identity", "linear")
-    settings = {"encoder": encoder} | predictor.chosen
+    settings: dict[str, Any] = {"encoder": encoder} | predictor.chosen
     settings["decoder"] = predictor.decoder["name"]
-    yield paragraph(", ".join(f"{key}={value}" for key, value in settings.items()), "note")
+    members = settings.pop("members", {})
+    yield paragraph(_listed(settings), "note")
     if result is None:
         yield paragraph("There were no labelled test rows to score the model on.")
+    elif not result.kept:  # too many labels to keep each row's
+        yield from _scores(result.scores)
     else:
         source = Path(result.dataset.targets.source).name
         rows, count = result.truth.shape
@@ -45,6 +49,9 @@ def _sections(predictor: Predictor, result: Evaluation | None, history: History)
         yield from targets.per_target(predictor, result)
         yield from targets.calibration(result)
         yield from worst_rows.section(predictor, result)
+    if members:
+        yield heading("Members")
+        yield table(["Name", "Settings"], ([name, _listed(own)] for name, own in members.items()))
     if history:
         yield heading("Learning curves")
         yield image(plot_learning_curves(history), "Losses by epoch")
@@ -56,6 +63,12 @@ def _sections(predictor: Predictor, result: Evaluation | None, history: History)
         )
 
 
+def _listed(settings: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v}" for k, v in settings.items()
+    )
+
+
 def _scores(scores: Scores) -> Iterator[str]:
     scores, shared = split_shared(scores)
     metrics = list(dict.fromkeys(key for row in scores.values() for key in row))
@@ -65,7 +78,8 @@ def _scores(scores: Scores) -> Iterator[str]:
         for name, row in scores.items()
     ]
     yield heading("Decoders by metrics")
-    yield table(["decoder", *metrics], rows)
+    if rows:
+        yield table(["decoder", *metrics], rows)
     same = ", ".join(f"{metric} {number(value)}" for metric, value in shared.items())
     if same:
         yield paragraph(f"For every decoder: {same}.")

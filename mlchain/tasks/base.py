@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from torch import Tensor
 
-from mlchain.data.table import Table
+from mlchain.data.table import Matrix, Table
 
 if TYPE_CHECKING:
     from torchmetrics import Metric
@@ -26,6 +26,10 @@ class Task:
     def encode(self, targets: Table) -> Tensor:
         """The model's targets, float32 `[N, L]` with NaN where unobserved."""
         raise NotImplementedError
+
+    def compact(self, targets: Table) -> Matrix:
+        """What `encode` gives, sparse if that can be, for splits and checks."""
+        return self.encode(targets).numpy()
 
     def present(self, prediction: Tensor) -> np.ndarray:
         """A decoder's targets as the user gets them."""

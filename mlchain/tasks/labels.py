@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 import mlchain
-from mlchain.data.table import Table
+from mlchain.data.sparse_labels import sparse_binary
+from mlchain.data.table import Matrix, Table
 from mlchain.data.targets import binary
 from mlchain.tasks.base import Task
 
@@ -23,8 +24,15 @@ class Labels(Task):
     def encode(self, targets: Table) -> Tensor:
         return torch.from_numpy(binary(targets))
 
+    def compact(self, targets: Table) -> Matrix:
+        return sparse_binary(targets)
+
     def present(self, prediction: Tensor) -> np.ndarray:
         return prediction.to(torch.int32).cpu().numpy()
+
+    def keep_given(self, prediction: np.ndarray, given: Table) -> np.ndarray:
+        known = binary(given)[:, None] if prediction.ndim == 3 else binary(given)
+        return np.where(np.isnan(known), prediction, known).astype(prediction.dtype)
 
     def metrics(self, gives: str) -> "dict[str, Metric]":
         sets = mlchain.metrics.set_metrics() if gives == "targets" else {}

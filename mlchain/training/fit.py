@@ -20,7 +20,9 @@ from mlchain.predictor import Predictor
 from mlchain.registry import construct, find
 from mlchain.training.auto import Auto
 from mlchain.training.datamodule import Rows
+from mlchain.training.held_out import HeldOut
 from mlchain.training.kernel_features import KernelFeatures
+from mlchain.training.label_tree import fit_tree, is_tree
 from mlchain.training.plan import fit_task, is_auto
 from mlchain.training.pretrained import Pretrained
 from mlchain.training.procedure import MAX_LBFGS_WEIGHTS, Procedure
@@ -41,9 +43,16 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
         )
     weight = _row_weights(dataset)
     if not weight.all():
-        dataset, weight = replace(dataset, weights=weight).take(weight > 0), weight[weight > 0]
-    task = fit_task(recipe, dataset.targets)
-    y = task.encode(dataset.targets)
+        dataset = replace(dataset, weights=weight).take(weight > 0)
+    held_out = HeldOut(dataset, recipe, fit_task(recipe, dataset.targets))
+    given, dataset = dataset, held_out.training
+    task, weight = fit_task(recipe, dataset.targets), _row_weights(dataset)
+    features = given.features
+    schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
+    if is_tree(recipe):
+        preprocessor, *fitted = fit_tree(dataset, weight, task, held_out.decisions, recipe, stages)
+        return held_out.finish(Predictor(schema, preprocessor, task, *fitted))  # type: ignore[arg-type]
+    y = held_out.decisions.with_parents(task.encode(dataset.targets))
     gpus = 0 if recipe.trainer["accelerator"] == "cpu" else torch.cuda.device_count()
     with torch.random.fork_rng(devices=range(gpus)):
         pretrained, fit_text = None, _tf_idf(dataset.features, y, recipe)
@@ -67,9 +76,7 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
             model, decoder, chosen = _fit_one(recipe, rows, stages)
         if pretrained:
             pretrained.attach(model)
-    features = dataset.features
-    schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
-    return Predictor(schema, preprocessor, task, model, decoder, chosen)
+    return held_out.finish(Predictor(schema, preprocessor, task, model, decoder, chosen))
 
 
 def _fit_one(

@@ -14,6 +14,7 @@ from mlchain.registry import find, unknown
 from mlchain.tasks import TASKS, Task
 from mlchain.training.datamodule import Rows
 from mlchain.training.defaults import make_recipe
+from mlchain.training.label_tree import check_label_count
 from mlchain.training.recipe import Recipe
 
 _KINDS = ("labels", "reals")
@@ -24,7 +25,21 @@ def is_auto(recipe: Recipe) -> bool:
     return recipe.model.type == "Ensemble"
 
 
+def check_distributable(recipe: Recipe) -> None:
+    if not descends(recipe):
+        raise InputError(
+            "This model is not fitted by gradient descent alone, so it cannot be distributed. "
+            "Train it with trainer.devices=1; it can still predict on several."
+        )
+
+
+def descends(recipe: Recipe) -> bool:
+    """Whether the model is one that learns from sums of gradients over rows."""
+    return not (is_auto(recipe) or find(heads, recipe.model.type).fitted_by_prepare)
+
+
 def fit_task(recipe: Recipe, targets: Table) -> Task:
+    check_label_count(recipe, targets)
     return TASKS[_task_name(recipe, targets)].fit(targets)
 
 

@@ -1,0 +1,5 @@
+defaults:
+  - label_tree
+  - _self_
+
+type: ClassTree

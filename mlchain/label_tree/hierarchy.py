@@ -1,0 +1,57 @@
+"""A user's hierarchy of names as a tree."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mlchain.errors import InputError
+
+Hierarchy = Mapping[Any, Sequence[Any]]
+
+
+def as_parents(hierarchy: Hierarchy | None, names: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """Each node's parent as in `shape`, and the labels that are themselves parents.
+
+    Those get a leaf below their own node. Whatever has no parent hangs from the root.
+    """
+    above = _parent_names({} if hierarchy is None else hierarchy, set(names))
+    groups = list(dict.fromkeys(above.values()))
+    root = len(names)
+    node = {name: root + 1 + place for place, name in enumerate(groups)}
+    parents = [node.get(name if name in node else above.get(name), root) for name in names]  # type: ignore[arg-type]
+    parents += [-1, *(node[above[name]] if name in above else root for name in groups)]
+    own = [label for label, name in enumerate(names) if name in node]
+    return torch.tensor(parents), torch.tensor(own, dtype=torch.long)
+
+
+def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
+    """The parent of each name that has one and that has a label at or below it."""
+    if not isinstance(hierarchy, Mapping):
+        raise InputError("Write model.hierarchy as {parent: [child, ...]}, or name a file of that.")
+    above: dict[str, str] = {}
+    for parent, children in hierarchy.items():
+        if isinstance(children, Mapping):
+            raise InputError(f"In model.hierarchy, give the children of {parent!r} as a list.")
+        for child in [children] if isinstance(children, str | int) else children or ():
+            if above.setdefault(str(child), str(parent)) != str(parent):
+                raise InputError(
+                    f"In model.hierarchy, {child!r} is below both {above[str(child)]!r} and "
+                    f"{parent!r}. A tree allows one parent; rules.hierarchy allows several."
+                )
+    try:
+        downward = list(TopologicalSorter({c: [p] for c, p in above.items()}).static_order())
+    except CycleError as error:
+        raise InputError(f"model.hierarchy has a cycle: {' > '.join(error.args[1])}.") from error
+    used = set(labels)
+    for name in reversed(downward):
+        if name in used and name in above:
+            used.add(above[name])
+    kept = {child: parent for child, parent in above.items() if child in used}
+    if above and not kept:
+        raise InputError(
+            f"model.hierarchy names none of the labels, such as {min(labels)!r}. Check its spelling."
+        )
+    return kept

@@ -1,0 +1,116 @@
+"""Logistic or softmax regressions at many nodes at once, by conjugate gradients.
+
+A node sees few rows but many features. The penalised optimum is `x.T @ dual` for a `dual` with one
+number a row and child, so the solver keeps only such vectors, each with the logits that it gives.
+The features are centred within each node, which frees the weights from the biases.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mlchain.label_tree.sparse import Block
+
+MAX_STEPS, MAX_TRIES = 300, 12
+_PRIOR_ROWS = 0.01  # keeps the logit finite for a child that is always or never on
+
+
+class Regressions:
+    """Minimises summed log loss + l2 / 2 * squared weights for `targets [rows, children]`.
+
+    The children are `exclusive` classes, or else independent. Each `fit` starts from the last.
+    """
+
+    def __init__(self, block: Block, targets: Tensor, exclusive: bool) -> None:
+        self.block, self.exclusive = block, exclusive
+        self.targets, self.dual = targets, torch.zeros_like(targets)
+        self.logits: Tensor | None = None
+        squares = block.rows.values.square().sum() / max(len(targets), 1)
+        self._bias_scale = 0.02 * float(squares) or 1.0
+
+    def loss(self, weight: Tensor) -> float:
+        logits = self.logits
+        if self.exclusive:
+            return float(weight @ functional.cross_entropy(logits, self.targets, reduction="none"))
+        return float(weight @ functional.softplus(logits).addcmul_(logits, -self.targets).sum(1))
+
+    def solution(self) -> Tensor:
+        """The weights `[pairs, children]`."""
+        return self.block.pairs @ self.dual
+
+    def fit(self, weight: Tensor, l2: float, tolerance: float) -> None:
+        """Stop once two steps in a row gain less than `tolerance` of the loss."""
+        block, self._weight, self._l2 = self.block, weight[:, None], l2
+        seen = block.total(self._weight) + 2 * _PRIOR_ROWS
+        even = 2 / self.targets.shape[1] if self.exclusive else 1
+        kept, added = 1 - 2 * _PRIOR_ROWS / seen, even * _PRIOR_ROWS / seen
+        self._wanted = torch.addcmul(block.spread(added), self.targets, block.spread(kept))
+        self._wanted *= self._weight
+        if self.logits is None:
+            share = block.total(self.targets * self._weight).double() + even * _PRIOR_ROWS
+            rest = 1 if self.exclusive else (seen - share).clamp(min=_PRIOR_ROWS)
+            self.logits = (share / rest).log().float()[block.node]
+        self._p = self._probabilities(self.logits)
+        loss, calm = self.loss(weight), 0
+        move, shift, before = (torch.zeros_like(self.dual) for _ in range(3))
+        size = torch.zeros(1)
+        for self.steps in range(MAX_STEPS):
+            residual = (self._p * self._weight).sub_(self._wanted).add_(self.dual, alpha=l2)
+            mean = block.mean(residual)
+            gradient = residual - block.spread(mean)
+            effect = block.similarity(gradient)
+            effect += block.spread(
+                self._bias_scale * mean * block.counts[:, None] - block.mean(effect)
+            )
+            earlier, size = size, self._total(residual * effect)
+            momentum = ((size - self._total(before.mul_(effect))) / earlier).nan_to_num_(0, 0, 0)
+            downhill = momentum * self._total(residual * shift) < size / 2
+            momentum, before = block.spread(momentum.clamp_(min=0) * downhill), residual
+            move.mul_(momentum).sub_(gradient)
+            shift.mul_(momentum).sub_(effect)
+            gain = self._advance(move, shift, self._total(residual * shift))
+            calm = calm + 1 if gain <= tolerance * max(loss, 1) else 0
+            loss = self.loss(weight) if gain > loss / 20 else loss - gain
+            if calm == 2:
+                break
+
+    def _advance(self, move: Tensor, shift: Tensor, slope: Tensor) -> float:
+        """Go to about the lowest point along `move`, which changes the logits by `shift`."""
+        weighted = shift * self._weight
+        stiffness = self._l2 * self._total(move * shift).clamp_(min=0)
+        start = slope - self._total(self._p * weighted)
+        low, high = torch.zeros_like(slope), torch.full_like(slope, torch.inf)
+        length, now, moving = low, slope, slope < -1e-5
+        open_ = moving
+        for _ in range(MAX_TRIES):
+            newton = length - now / (self._curvature(shift, weighted) + stiffness).clamp_(min=1e-20)
+            inside = (newton > low) & (newton < high)
+            length = newton.where(inside, (low + high) / 2).where(open_, length)
+            logits = torch.addcmul(self.logits, shift, self.block.spread(length))
+            self._p = self._probabilities(logits)
+            now = start + self._total(self._p * weighted) + length * stiffness
+            low, high = length.where(now < 0, low), length.where(now > 0, high)
+            open_ = moving & ((now < 0.5 * slope) | (now > -0.2 * slope))
+            if not open_.any():
+                break
+        else:  # the last length known to be downhill
+            length = low.where(open_, length)
+            logits = torch.addcmul(self.logits, shift, self.block.spread(length))
+            self._p = self._probabilities(logits)
+        self.logits = logits
+        self.dual.addcmul_(move, self.block.spread(length))
+        return float((length * slope).sum()) / -2
+
+    def _curvature(self, shift: Tensor, weighted: Tensor) -> Tensor:
+        p = self._p
+        if self.exclusive:
+            return self._total((shift - (p * shift).sum(1, keepdim=True)).mul_(p).mul_(weighted))
+        return self._total(torch.addcmul(p, p, p, value=-1).mul_(shift).mul_(weighted))
+
+    def _probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(1) if self.exclusive else logits.sigmoid()
+
+    def _total(self, values: Tensor) -> Tensor:
+        """The sum over each separate problem: a node's child or, if they are exclusive, a node."""
+        totals = self.block.total(values)
+        return totals.sum(1, keepdim=True) if self.exclusive else totals
