@@ -18,7 +18,7 @@ from mlchain.linear import dense
 from mlchain.predictor import Predictor
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
-from mlchain.training.stages import quiet
+from mlchain.training.trainers import quiet
 
 EPOCHS = 10
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "fit a model, save it and score it",
     "predict": "write a saved model's predictions for a file",
     "evaluate": "score a saved model on a labelled file",
+    "compare": "cross-validate models and baselines on the same folds",
     "reproduce": "train linear models and compare them with published figures",
     "export": "write a saved model as an ONNX or torch.export graph",
     "benchmark": "time mlchain against its peers",
@@ -34,22 +35,23 @@ def main() -> None:
         print("usage: mlchain COMMAND [key=value ...] [--help]\n")
         print("\n".join(f"  {name:10} {purpose}" for name, purpose in COMMANDS.items()))
     elif command in COMMANDS:
-        del sys.argv[1]
-        run(command)
+        run(command, sys.argv[2:])
     else:
         _fail(unknown("command", command, COMMANDS))
 
 
-def run(command: str) -> None:
+def run(command: str, arguments: list[str] | None = None) -> None:
     """Run `mlchain.cli.<command>.run` on `configs/<command>.yaml` and the process's arguments."""
+    typed = sys.argv.copy()
 
     @hydra.main(str(CONFIGS), command, version_base="1.3")
     def job(config: DictConfig) -> None:
+        sys.argv[:] = typed  # Lightning starts further processes with it
         with _one_message(command):  # here too, or Hydra would add a line of its own
             settings = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
             import_module(f"mlchain.cli.{command}").run(settings)
 
-    sys.argv[1:] = quote_values(sys.argv[1:])
+    sys.argv[1:] = quote_values(typed[1:] if arguments is None else arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them
     with _one_message(command):
         job()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from lightning import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
 from mlchain.atomic import staged
+from mlchain.team import Team
 
 
 class AfterEpoch(Checkpoint):
@@ -18,14 +20,20 @@ class AfterEpoch(Checkpoint):
     """
 
     def __init__(
-        self, report: Callable[[dict[str, float]], None], path: Path | None, seconds: float
+        self,
+        report: Callable[[dict[str, float]], None],
+        path: Path | None,
+        seconds: float,
+        team: Team,
     ) -> None:
-        self.report, self.path, self.seconds = report, path, seconds
+        self.report, self.path, self.seconds, self.team = report, path, seconds, team
         self.saved = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if self.path and not trainer.should_stop and time.monotonic() - self.saved >= self.seconds:
-            with staged(self.path) as path:
+        is_due = self.team.from_first(time.monotonic() - self.saved >= self.seconds)
+        if self.path and is_due and not trainer.should_stop:
+            # Every process takes part, and Lightning lets only the first write.
+            with staged(self.path) if self.team.is_first else nullcontext(self.path) as path:
                 trainer.save_checkpoint(path)
             self.saved = time.monotonic()
         self.report(pl_module.record)

@@ -1,7 +1,7 @@
 """Prepared rows, served in batches."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,13 +14,17 @@ from mlchain.data.table import Matrix
 from mlchain.data.tensors import to_features
 from mlchain.distributions.base import chunk_size
 from mlchain.linear import Features, SparseRows
+from mlchain.team import Team
 
 
 @dataclass(frozen=True)
 class Batch:
+    """`whole` counts the rows of the mini-batch of which this is one process's share."""
+
     x: Features
     y: Tensor
     weight: Tensor
+    whole: int = 0
 
 
 @dataclass(frozen=True)
@@ -66,31 +70,11 @@ class Rows:
         return [self.take(slice(start, start + size)).to(device) for start in starts]
 
 
-class _Shuffled:
-    """Mini-batches in an order that the seed and the epoch fix, as resuming needs."""
-
-    def __init__(self, data: "DataModule", size: int) -> None:
-        self.data, self.size = data, size
-
-    def __len__(self) -> int:
-        return -(-len(self.data.training) // self.size)
-
-    def __iter__(self) -> Iterator[Batch]:
-        rows, trainer = self.data.training, self.data.trainer
-        epoch = trainer.fit_loop.epoch_progress.current.processed  # type: ignore[union-attr]
-        order = np.random.default_rng([self.data.seed, epoch]).permutation(len(rows))
-        batches = np.array_split(order, len(self))
-        # Many batches go to the device together, and each is then a view.
-        cells = self.size * (rows.x.size // len(rows) + rows.y.shape[1] + 1)
-        step = max(1, chunk_size(self.data.device) // cells)
-        for first in range(0, len(batches), step):
-            some = batches[first : first + step]
-            block = rows.take(np.concatenate(some))
-            yield from block.views([len(batch) for batch in some], self.data.device)
-
-
 class DataModule(LightningDataModule):
-    """With no `batch_size`, an epoch is one batch: all training rows, as a list of chunks."""
+    """With no `batch_size`, an epoch is one batch: all training rows, in chunks.
+
+    Each process of the `team` gets its share of every batch, and no row is repeated to even them.
+    """
 
     def __init__(
         self, training: Rows, validation: Rows | None, batch_size: int | None, width: int, seed: int
@@ -98,34 +82,73 @@ class DataModule(LightningDataModule):
         super().__init__()
         self.training, self.validation = training, validation
         self.batch_size, self.width, self.seed = batch_size, width, seed
+        self.count, self.total_weight = len(training), float(training.weight.sum())
+        self.team = Team()
 
     @property
     def device(self) -> torch.device:
         return self.trainer.strategy.root_device  # type: ignore[union-attr]
 
-    def _chunks(self, rows: Rows) -> list[Batch]:
+    @property
+    def shuffler(self) -> np.random.Generator:
+        """The seed and the epoch fix it, as resuming needs."""
+        epoch = self.trainer.fit_loop.epoch_progress.current.processed  # type: ignore[union-attr]
+        return np.random.default_rng([self.seed, epoch])
+
+    def chunks(self, rows: Rows) -> list[Batch]:
         return rows.chunks(max(1024, chunk_size(self.device) // self.width), self.device)
+
+    def share(self, rows: Rows) -> Rows:
+        rank, size = self.team.rank, self.team.size
+        start, end = (len(rows) * place // size for place in (rank, rank + 1))
+        return rows if size == 1 else rows.take(slice(start, end))
+
+    def mini_batches(self, rows: Rows, batches: list[np.ndarray]) -> Iterator[Batch]:
+        # Many batches go to the device together, and each is then a view.
+        cells = len(batches[0]) * (rows.x.size // len(rows) + rows.y.shape[1] + 1)
+        step = max(1, chunk_size(self.device) // cells)
+        for first in range(0, len(batches), step):
+            some = batches[first : first + step]
+            own = [batch[self.team.rank :: self.team.size] for batch in some]
+            views = rows.take(np.concatenate(own)).views(list(map(len, own)), self.device)
+            for batch, view in zip(some, views, strict=True):
+                yield replace(view, whole=len(batch))
 
     def train_dataloader(self) -> Any:
         if self.batch_size is None:
-            return _Fixed([self._chunks(self.training)])
-        return _Shuffled(self, self.batch_size)
+            return Loader.of([self.chunks(self.share(self.training))])
+        steps = -(-self.count // self.batch_size)
+
+        def epoch() -> Iterator[Batch]:
+            order = self.shuffler.permutation(self.count)
+            yield from self.mini_batches(self.training, np.array_split(order, steps))
+
+        return Loader(epoch, steps)
 
     def val_dataloader(self) -> Any:
-        return _Fixed([] if self.validation is None else self._chunks(self.validation))
+        if self.validation is None:
+            return Loader.of([])
+        own = self.share(self.validation)
+        # Lightning's hooks wait for all processes, so one without rows must validate too.
+        return Loader.of(self.chunks(own) or [own.to(self.device)])
 
     def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
         return batch
 
 
 @dataclass(frozen=True)
-class _Fixed:
-    """Lightning would take a plain list for a list of loaders."""
+class Loader:
+    """Batches that can be gone through again. Lightning would take a list for several loaders."""
 
-    batches: list[Any]
+    batches: Callable[[], Iterator[Any]]
+    count: int
+
+    @classmethod
+    def of(cls, batches: list[Any]) -> "Loader":
+        return cls(batches.__iter__, len(batches))
 
     def __len__(self) -> int:
-        return len(self.batches)
+        return self.count
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.batches)
+        return self.batches()

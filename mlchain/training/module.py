@@ -54,7 +54,7 @@ class TrainingModule(LightningModule):
         self.automatic_optimization = data.batch_size is not None
         self.record: dict[str, float] = {"epochs": 0, "best_epoch": 0, "best_loss": math.inf}
         self.totals: dict[str, Tensor | float] = {"train_loss": 0.0, "validation_loss": 0.0}
-        self.total_weight = float(data.training.weight.sum())
+        self.total_weight = data.total_weight
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         scale = 1 / self.total_weight if self.automatic_optimization else 1
@@ -72,7 +72,7 @@ class TrainingModule(LightningModule):
             return torch.optim.Adam(groups, self.recipe.optimizer.learning_rate, fused=True)
         # Small problems are cheap to polish. In large ones the last digits cost the most and lie
         # far below the statistical error.
-        final = min(max(3e-11 * self.data.training.y.numel(), 1e-7), 2e-5)
+        final = min(max(3e-11 * self.data.count * self.data.training.y.shape[1], 1e-7), 2e-5)
         tolerance = final if self.data.validation is None else TRIAL_TOLERANCE
         self.columns = self._separate_problems()
         return ColumnLBFGS(groups, self.columns, max(tolerance, self.model.head.tolerance))
@@ -100,6 +100,12 @@ class TrainingModule(LightningModule):
                 losses = batch.weight @ terms  # type: ignore[operator]
             losses.sum().backward()
             total += losses.detach()
+        if self.data.team.size > 1:
+            fitted = [p for p in self.model.parameters() if p.requires_grad]
+            for parameter in fitted:
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+            self.data.team.add_up([total, *(p.grad for p in fitted if p.grad is not None)])
         return total
 
     def on_train_epoch_start(self) -> None:
@@ -108,13 +114,16 @@ class TrainingModule(LightningModule):
         seed = (
             torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed
         )
-        seed(int(seeds.generate_state(1)[0]))
+        seed(int(seeds.generate_state(self.data.team.size)[self.data.team.rank]))
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if self.automatic_optimization:
             loss = self._summed_loss(batch)
             self.totals["train_loss"] += loss.detach()
-            return loss * (len(self.data.training) / self.total_weight / len(batch.y))
+            if self.data.team.size > 1:  # DDP waits for a gradient of every parameter
+                loss = loss + 0 * sum(p.flatten()[:1].sum() for p in self.model.parameters())
+            # DDP takes the mean of the processes' gradients, where their sum is wanted.
+            return loss * (self.data.team.size * self.data.count / self.total_weight / batch.whole)
         optimizer: Any = self.optimizers(use_pl_optimizer=False)
         with torch.autocast(self.device.type, enabled=False):
             if self.loss.rounds:
@@ -153,6 +162,10 @@ class TrainingModule(LightningModule):
     def on_train_epoch_end(self) -> None:
         record, validation = self.record, self.data.validation
         record["epochs"] += 1
+        # L-BFGS has added up its objective already.
+        for key in ["validation_loss"] + ["train_loss"] * self.automatic_optimization:
+            self.totals[key] = total = torch.tensor(float(self.totals[key]), dtype=torch.float64)
+            self.data.team.add_up([total])
         record["train_loss"] = float(self.totals["train_loss"]) / self.total_weight
         if not math.isfinite(record["train_loss"]):
             raise InputError(

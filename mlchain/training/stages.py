@@ -1,24 +1,23 @@
 """One Lightning fit after another, with their checkpoints, logs and progress bar."""
 
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+import io
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Trainer
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
 from mlchain.atomic import staged
 from mlchain.errors import InputError
-from mlchain.registry import construct
+from mlchain.team import Team
 from mlchain.training.callbacks import AfterEpoch
 from mlchain.training.module import TrainingModule
+from mlchain.training.trainers import make_trainer, quiet
 
 
 @dataclass
@@ -32,8 +31,10 @@ class Stages:
     checkpoint_seconds: float = 30.0
     loggers: Sequence[Logger] = ()
     progress: bool = False
+    team: Team = field(default_factory=Team)
     count: int = 0
     epochs: int = 0
+    latest: TrainingModule | None = None
 
     def say(self, message: str) -> None:
         if self.progress:
@@ -43,7 +44,8 @@ class Stages:
         self, module: TrainingModule, title: str, max_epochs: int | None = None
     ) -> dict[str, float]:
         """Fit `module.model` in place, and return the module's record."""
-        self.count += 1
+        self.count, self.latest = self.count + 1, module
+        module.data.team = self.team
         finished, partial = (
             self.checkpoints and self.checkpoints / f"stage-{self.count}{suffix}"
             for suffix in ("-finished.pt", ".ckpt")
@@ -53,9 +55,11 @@ class Stages:
             module.model.load_state_dict(weights)
         else:
             self._fit(module, title, max_epochs, partial)
-            if finished and partial:
+            if finished and partial and self.team.is_first:
+                # By way of memory, since torch reports a full disk as an internal error.
+                torch.save((module.model.state_dict(), module.record), content := io.BytesIO())
                 with staged(finished) as path:
-                    torch.save((module.model.state_dict(), module.record), path)
+                    path.write_bytes(content.getbuffer())
                 partial.unlink(missing_ok=True)
         self.epochs += int(module.record["epochs"])
         return module.record
@@ -82,7 +86,7 @@ class Stages:
             "logger": False,
             "callbacks": [
                 *module.recipe.trainer.get("callbacks", []),
-                AfterEpoch(report, checkpoint, self.checkpoint_seconds),
+                AfterEpoch(report, checkpoint, self.checkpoint_seconds, self.team),
             ],
         }
         settings["max_epochs"] = max_epochs or settings["max_epochs"]
@@ -92,32 +96,10 @@ class Stages:
             tqdm(desc=title, total=max_epochs, unit=" epochs", leave=False, disable=hidden) as bar,
         ):
             resume_from = checkpoint if checkpoint and checkpoint.exists() else None
-            _trainer(settings).fit(
-                module.train(), module.data, ckpt_path=resume_from, weights_only=True
-            )
-
-
-def _trainer(settings: dict[str, Any]) -> Trainer:
-    try:
-        trainer = construct(Trainer, settings, "trainer.")
-    except (MisconfigurationException, ValueError) as error:
-        raise InputError(str(error)) from error
-    if trainer.world_size > 1:
-        raise InputError("Training runs on one device. Set trainer.devices=1.")
-    return trainer
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Keep Lightning's notices and adverts out of the user's output."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.ERROR)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+            trainer = make_trainer(settings)
+            if trainer.world_size != self.team.size:
+                raise InputError("Only `mlchain train` trains on several devices. Use one here.")
+            try:
+                trainer.fit(module.train(), module.data, ckpt_path=resume_from, weights_only=True)
+            except SIGTERMException:  # which would exit as if all were well
+                raise SystemExit(128 + signal.SIGTERM) from None
