@@ -12,6 +12,7 @@ from mlchain.evaluation import Evaluation
 from mlchain.report.markup import heading, number, paragraph, table
 
 MIN_ROWS = 20
+NEGLIGIBLE_NATS = 1e-3
 _OUTCOMES = {"better": "better", "worse": "worse", "unclear": "no clear difference"}
 
 
@@ -24,6 +25,11 @@ class Contrast(NamedTuple):
     joint: float
     independent: float
     difference: Difference
+
+    def verdict(self) -> str:
+        # Rounding alone makes tiny differences, and makes them in every row alike.
+        tiny = self.measure == "Log loss" and abs(self.difference.mean) < NEGLIGIBLE_NATS
+        return "unclear" if tiny else self.difference.verdict()
 
 
 def contrasts(result: Evaluation) -> list[Contrast]:
@@ -73,7 +79,7 @@ def _contrast(measure: str, subject: str, joint: Tensor, alone: Tensor) -> Contr
 def answer(found: list[Contrast]) -> str:
     if max(contrast.rows for contrast in found) < MIN_ROWS:
         return f"There is no telling from fewer than {MIN_ROWS} test rows."
-    verdicts = [contrast.difference.verdict() for contrast in found]
+    verdicts = [contrast.verdict() for contrast in found]
     if "better" in verdicts:
         short = "Yes." if set(verdicts) == {"better"} else "In part."
     else:

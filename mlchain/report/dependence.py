@@ -32,7 +32,7 @@ def section(predictor: Predictor, result: Evaluation) -> Iterator[str]:
     if predictor.task.name == "labels":
         commonest = y.nansum(0).argsort(descending=True, stable=True)[:MAX_SHOWN]
         shown, which = sorted(commonest.tolist()), "commonest"
-    x = predictor.preprocessor.transform(result.dataset.features.take(rows))
+    x = predictor.prepared(result.dataset.features.take(rows))
     found = label_dependence(y[:, shown], expected[:, shown], x)
 
     pairs = len(shown) * (len(shown) - 1) // 2

@@ -41,7 +41,7 @@ def _sections(predictor: Predictor, result: Evaluation | None, history: History)
         yield from _scores(result.scores)
     else:
         source = Path(result.dataset.targets.source).name
-        rows, count = result.truth.shape
+        rows, count = len(result.dataset), len(predictor.label_names)
         yield paragraph(f"Scored on {rows:,} test rows of {source}, with {count:,} targets.")
         yield from benefit.section(result)
         yield from _scores(result.scores)

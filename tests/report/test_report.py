@@ -144,3 +144,15 @@ def test_many_real_rows_are_thinned_and_draws_leave_the_generator_alone(monkeypa
     assert torch.get_rng_state().equal(state)
     assert [contrast.rows for contrast in benefit.contrasts(result)] == [299, 299]
     assert (abs(result.kept["levels"] - 0.5) < 0.4).sum() / 898 == pytest.approx(0.8, abs=0.05)
+
+
+def test_rounding_is_no_evidence(tmp_path):
+    x, y = labels_problem(rows=60)
+    assert "Not measurably." in page_of(tmp_path, x, 0 * y)
+
+
+def test_the_members_of_a_mixture_are_listed(tmp_path):
+    predictor = train(*labels_problem(), l2=1.0)
+    predictor.chosen = {"members": {"forest": {"weight": 1 / 3}}}
+    write_report(tmp_path / "page.html", predictor, None)
+    assert "<td>forest</td><td>weight=0.3333</td>" in (tmp_path / "page.html").read_text()
