@@ -5,3 +5,4 @@ defaults:
 model:
   type: PairwiseScorer
   graph: none
+  never_empty: null # predict at least one label; null: if every training row has one

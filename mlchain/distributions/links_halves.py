@@ -16,6 +16,7 @@ from mlchain.distributions.graph import Graph
 from mlchain.distributions.links import Links
 from mlchain.distributions.outcomes import Sampling, SizeMarginals, all_label_sets
 from mlchain.precision import product
+from mlchain.tracing import occurs
 
 MAX_EXACT_LABELS = 20
 
@@ -27,6 +28,9 @@ def _shares_by_logs(first: Tensor, second: Tensor, table: Tensor) -> Tensor:
 def _shares(first: Tensor, second: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
     """For the terms exp(first[b, i] + table[i, j] + second[b, j]): each i's share `[B, I]` of a
     row's sum, and the log of that sum `[B]`."""
+    if torch.compiler.is_compiling() and first.dtype != torch.float64:
+        shares, log_total = _shares(first.double(), second.double(), table.double())
+        return shares.to(first), log_total.to(first)
     limits = torch.finfo(first.dtype)
     floor = math.log(limits.tiny) / 2 + 1  # products stay clear of the slow subnormal numbers
     peaks = table.detach().amax(1)
@@ -40,9 +44,10 @@ def _shares(first: Tensor, second: Tensor, table: Tensor) -> tuple[Tensor, Tenso
     total = terms.sum(1)
     shares, log_total = terms / total[:, None], total.log() + (shifts[0] + shifts[1])[:, 0]
     # The floor adds at most e^floor a term. Redo the rows where that could show.
-    weak = (total < math.exp(floor) * table.numel() / limits.eps).nonzero()[:, 0]
-    if not len(weak):
+    faint = total < math.exp(floor) * table.numel() / limits.eps
+    if not occurs(faint.any(), "Compiled, pair weights must add up to less than about 300."):
         return shares, log_total
+    weak = faint.nonzero()[:, 0]
     if first.dtype != torch.float64:
         redone = _shares(first[weak].double(), second[weak].double(), table.double())
     else:

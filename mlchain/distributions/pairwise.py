@@ -18,6 +18,8 @@ from mlchain.distributions.outcomes import (
 )
 from mlchain.distributions.pairwise_scores import PairwiseScores
 from mlchain.distributions.walk import bernoulli_log_prob
+from mlchain.precision import product
+from mlchain.tracing import has_gaps
 
 
 class Pairwise(PairwiseScores, Joint):
@@ -32,6 +34,8 @@ class Pairwise(PairwiseScores, Joint):
     >>> Pairwise(torch.zeros(1, 2), torch.tensor([[0.0, math.log(5)], [0, 0]])).marginals()
     tensor([[0.7500, 0.7500]])
     """
+
+    common_sets: Tensor | None = None
 
     @property
     def exact(self) -> bool:
@@ -57,7 +61,7 @@ class Pairwise(PairwiseScores, Joint):
     def log_prob(self, y: Tensor) -> Tensor:
         """log P(y) for `y [..., B, L]`. Labels that are NaN are summed out."""
         y = self.as_targets(y)
-        if not y.sum().isnan():
+        if not has_gaps(y):
             return self._log_prob(y)
         flat = y.reshape(-1, self.num_labels)
         rows = torch.arange(len(flat), device=self.device) % len(self)
@@ -65,12 +69,21 @@ class Pairwise(PairwiseScores, Joint):
         return _observed_terms(self.unary, y) + given - self._log_coupling()
 
     def log_prob_to_fit(self, y: Tensor) -> Tensor:
-        """The likelihood where it is exact, and otherwise the pseudo-likelihood."""
-        return self.log_prob(y) if self.exact else self.pseudo_log_prob(y)
+        """The likelihood where it is exact. Otherwise the pseudo-likelihood, which compares only
+        sets one flip apart, times the likelihood given that the set is one of `common_sets`."""
+        if self.exact:
+            return self.log_prob(y)
+        if self.common_sets is None:
+            return self.pseudo_log_prob(y)
+        y, sets = self.as_targets(y), self.common_sets.to(self.unary)
+        # A gap makes these NaN, and so leaves its row out.
+        is_common = (product(2 * y - 1, sets.T) == y.sum(-1, keepdim=True)).any(-1)
+        among = self.score(y.nan_to_num(0)) - self.score_table(sets).logsumexp(-1)
+        return self.pseudo_log_prob(y) + among * is_common
 
     def pseudo_log_prob(self, y: Tensor) -> Tensor:
         y = self.as_targets(y)
-        if not y.sum().isnan():
+        if not has_gaps(y):
             return bernoulli_log_prob(self.unary + self.links.pull(y), y).sum(-1)
         if self.exact:
             return super().pseudo_log_prob(y)

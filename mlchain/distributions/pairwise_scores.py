@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mlchain.distributions.base import Distribution, as_rows
 from mlchain.distributions.graph import Graph
@@ -13,6 +14,8 @@ from mlchain.distributions.links_forest import ForestLinks
 from mlchain.distributions.links_halves import MAX_EXACT_LABELS, HalvedLinks
 from mlchain.errors import InputError
 from mlchain.precision import product
+
+_FORCED_LABELS = 20
 
 
 class BestSet(NamedTuple):
@@ -37,12 +40,14 @@ class PairwiseScores(Distribution):
 
     Shapes: `unary [B, L]` and `pairwise [L, L]`; or, with a `graph`, one weight for each of its
     edges, `[E]`. `exact` says whether every answer is; docs/pairwise.md says when that holds.
+    With `never_empty`, the best set is the best that holds a label.
 
     >>> PairwiseScores(torch.tensor([[1.0, -1.0]]), torch.tensor([[0.0, 2], [0, 0]])).argmax()
     tensor([[1., 1.]])
     """
 
     per_row = ("unary",)
+    never_empty = False
 
     def __init__(self, unary: Tensor, pairwise: Tensor, graph: Graph | None = None) -> None:
         unary = as_rows(unary, "unary")
@@ -57,7 +62,7 @@ class PairwiseScores(Distribution):
         cyclic = HalvedLinks if count <= MAX_EXACT_LABELS else ApproximateLinks
         self.links: Links = (ForestLinks if graph.levels else cyclic)(graph, pairwise.to(unary))
         self.unary = unary
-        if unary.detach().sum().isfinite().logical_not():
+        if torch.compiler.is_compiling() or not unary.detach().sum().isfinite():
             self.unary = unary.where(~unary.isinf(), unary.sign() * self.links.certain())
 
     @property
@@ -99,7 +104,31 @@ class PairwiseScores(Distribution):
             labels, gap = part.links.best(part.unary, 1)
             return BestSet(labels[:, 0], part.score(labels[:, 0]), gap)
 
-        return self.by_rows(best, self.links.cost())
+        found = self.by_rows(best, self.links.cost())
+        if self.never_empty:
+            allowed = (self.unary > -self.links.certain()).any(1)  # unless all are given as 0
+            rows = (allowed & ~found.labels.any(1)).nonzero()[:, 0]
+            cost = self.links.cost() * _FORCED_LABELS
+            filled = self[rows].by_rows(PairwiseScores._best_with_a_label, cost, found.gap[rows])
+            for whole, part in zip(found, filled, strict=True):
+                whole[rows] = part
+        return found
+
+    def _best_with_a_label(self, ceiling: Tensor) -> BestSet:
+        """Holds each of the highest-scored labels on in turn. No set scores above `ceiling`."""
+        linked = len(self.links.weights) > 0
+        tries = min(self.num_labels, _FORCED_LABELS) if linked else 1
+        forced = functional.one_hot(self.unary.topk(tries).indices.T, self.num_labels).bool()
+        labels, gaps = self.links.best(
+            self.unary.where(~forced, self.links.certain()).flatten(0, 1), 1
+        )
+        labels = labels.view(forced.shape)
+        scores = self.score(labels)
+        if tries == self.num_labels or not linked:
+            ceiling = (scores + gaps.view_as(scores)).amax(0)
+        score, best = scores.max(0)
+        labels = labels.take_along_dim(best[None, :, None], 0)[0]
+        return BestSet(labels, score, (ceiling - score).relu())
 
     def argmax(self) -> Tensor:
         return self.search().labels

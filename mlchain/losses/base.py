@@ -18,6 +18,7 @@ class Loss(nn.Module):
     If its targets move with the model, L-BFGS fits it in up to `rounds` rounds, each on the
     targets that `freeze` gives at its start.
     `decoders` names what such a model should decode with by default.
+    The search for a penalty starts at `first_l2`.
     """
 
     needs: ClassVar[str]
@@ -25,6 +26,7 @@ class Loss(nn.Module):
     smooth: bool = True
     calibrated: bool = True
     rounds: int = 0
+    first_l2: float = 1.0
 
     def __init__(self, reduction: Reduction = "mean") -> None:
         super().__init__()

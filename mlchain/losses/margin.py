@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from mlchain.distributions import Distribution
+from mlchain.distributions import Distribution, SetScores
 from mlchain.distributions.graph import Graph
 from mlchain.distributions.joint_scores import JointScores, single_flips
 from mlchain.distributions.outcomes import all_label_sets
@@ -16,8 +16,9 @@ from mlchain.losses.base import Loss
 from mlchain.losses.names import as_task_loss
 from mlchain.losses.task import CountLoss, Hamming, TaskLoss
 from mlchain.precision import product
+from mlchain.tracing import occurs
 
-SetScores = PairwiseScores | JointScores
+SetScorer = PairwiseScores | JointScores
 
 
 class WrongLabels(CountLoss):
@@ -51,10 +52,15 @@ class MarginLoss(Loss):
         self.margin = WrongLabels() if margin is None else as_task_loss(margin)
         self.by_label = isinstance(self.margin, Hamming | WrongLabels)
 
-    def set_scores(self, dist: Distribution) -> SetScores:
+    def scorer_of(self, dist: Distribution) -> SetScorer:
         dist = dist.scorer()
-        if isinstance(dist, SetScores):
+        if isinstance(dist, SetScorer):
             return dist
+        if isinstance(dist, SetScores):
+            raise InputError(
+                f"{type(self).__name__} needs a score for every label set, and this model scores "
+                "only those seen in training. Use loss=cost_sensitive, or model=ssvm."
+            )
         dist.require("scores", self)
         scores = dist.scores  # type: ignore[attr-defined]
         return PairwiseScores(scores, scores.new_zeros(0), Graph.unlinked(dist.num_labels))
@@ -72,7 +78,7 @@ class MarginLoss(Loss):
 
     def cost(self, y: Tensor, rivals: Tensor) -> Tensor:
         cost = self.margin(*torch.broadcast_tensors(y, rivals)).to(y.dtype)
-        if cost.isnan().any():
+        if occurs(cost.isnan().any(), "The margin gave NaN."):
             raise InputError(
                 "The margin gave NaN. A task loss must be a number for every pair of label sets, "
                 "and leave out the labels that are not observed (NaN in `y`)."
@@ -91,11 +97,11 @@ class MarginLoss(Loss):
     def flip_memory(self, num_labels: int) -> int:
         return num_labels * (1 if isinstance(self.margin, CountLoss) else num_labels)
 
-    def enumerated(self, scores: SetScores, y: Tensor, temperature: float) -> Tensor:
+    def enumerated(self, scores: SetScorer, y: Tensor, temperature: float) -> Tensor:
         """The `soft_max` `[B]` of score + margin over every label set."""
         sets = all_label_sets(scores.num_labels, y)
 
-        def top(part: SetScores, y: Tensor) -> Tensor:
+        def top(part: SetScorer, y: Tensor) -> Tensor:
             return soft_max(part.score_table(sets) + self._cost_table(y, sets), temperature)
 
         # Tables are made again for the gradient, so that only one chunk of them is ever held.

@@ -8,7 +8,8 @@ from mlchain.distributions.outcomes import EXACT_LABELS
 from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.pairwise_scores import PairwiseScores
 from mlchain.errors import InputError
-from mlchain.losses.margin import MarginLoss, SetScores
+from mlchain.losses.margin import MarginLoss, SetScorer
+from mlchain.tracing import has_gaps
 
 
 class SoftmaxMargin(MarginLoss):
@@ -27,7 +28,7 @@ class SoftmaxMargin(MarginLoss):
     """
 
     def caveat(self, dist: Distribution) -> str:
-        scores = self.set_scores(dist)
+        scores = self.scorer_of(dist)
         exact = (
             scores.links.exact
             if self.by_label and isinstance(scores, PairwiseScores)
@@ -37,14 +38,14 @@ class SoftmaxMargin(MarginLoss):
         return super().caveat(dist) or note
 
     def per_row(self, dist: Distribution, y: Tensor) -> Tensor:
-        scores = self.set_scores(dist)
+        scores = self.scorer_of(dist)
         y = scores.as_targets(y)
         if self.by_label and isinstance(scores, PairwiseScores):
             links = scores.links
             return -Pairwise(self.tilted(scores, y), links.weights, links.graph).log_prob_to_fit(y)
         if scores.num_labels <= EXACT_LABELS:
             return self.enumerated(scores, y, 1.0) - _observed_score(scores, y)
-        if y.sum().isnan():
+        if has_gaps(y):
             raise InputError(
                 f"Past {EXACT_LABELS} labels, softmax-margin takes unobserved labels only with a "
                 "Hamming margin on br, crf or ssvm. Use loss=hinge."
@@ -56,11 +57,11 @@ class SoftmaxMargin(MarginLoss):
         )
 
 
-def _observed_score(scores: SetScores, y: Tensor) -> Tensor:
+def _observed_score(scores: SetScorer, y: Tensor) -> Tensor:
     """The log of the sum of exp(score) over the sets that agree with `y`."""
     if not isinstance(scores, PairwiseScores):
         return scores.joint.log_prob(y)
-    if not y.sum().isnan():
+    if not has_gaps(y):
         return scores.score(y)
     joint = Pairwise(scores.unary, scores.links.weights, scores.links.graph)
     return joint.log_prob(y) + joint.log_normaliser()

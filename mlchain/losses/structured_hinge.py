@@ -1,7 +1,8 @@
 """The structured SVM's loss."""
 
 import copy
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,13 +11,23 @@ from torch.nn import functional
 from mlchain.distributions import Distribution
 from mlchain.distributions.links_approximate import climb
 from mlchain.distributions.links_halves import MAX_EXACT_LABELS
+from mlchain.distributions.outcomes import EXACT_LABELS
 from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.pairwise_scores import PairwiseScores
 from mlchain.errors import InputError
-from mlchain.losses.margin import MarginLoss, SetScores, soft_max
+from mlchain.losses.margin import MarginLoss, SetScorer, soft_max
 from mlchain.losses.task import CountLoss, TaskLoss
+from mlchain.tracing import has_gaps
 
 _SMOOTH_ENUMERATED_LABELS = 10  # L-BFGS evaluates every row hundreds of times
+
+
+class Rivals(NamedTuple):
+    """Sets `[B, R, L]`, the truth first, their margins `[B, R]`, and what each flip adds to those."""
+
+    sets: Tensor
+    costs: Tensor
+    flip_costs: Tensor
 
 
 class StructuredHinge(MarginLoss):
@@ -32,6 +43,9 @@ class StructuredHinge(MarginLoss):
     >>> StructuredHinge()(Scores(torch.tensor([[0.5, -2.0]])), torch.tensor([[1, 0]]))
     tensor(0.5000)
     """
+
+    rounds = 6
+    first_l2 = 100.0  # under a light penalty a hinge is all kinks, and L-BFGS stalls on them
 
     def __init__(
         self,
@@ -50,25 +64,35 @@ class StructuredHinge(MarginLoss):
         return soft
 
     def caveat(self, dist: Distribution) -> str:
-        scores = self.set_scores(dist)
+        scores = self.scorer_of(dist)
         if own := super().caveat(dist):
             return own
         if self._method(scores) != self._by_search:
             return ""
         return "Training is approximate: it finds each row's worst rival set by local search."
 
-    def per_row(self, dist: Distribution, y: Tensor) -> Tensor:
-        scores = self.set_scores(dist)
+    def freeze(self, dist: Distribution, y: Tensor) -> Tensor | Rivals:
+        """The result of a local search jumps as the scores move, which would stop L-BFGS."""
+        scores = self.scorer_of(dist)
+        searched = self._method(scores) == self._by_search
+        return self._rivals(scores, scores.as_targets(y)) if searched else y
+
+    def per_row(self, dist: Distribution, y: Tensor | Rivals) -> Tensor:
+        scores = self.scorer_of(dist)
+        if isinstance(y, Rivals):
+            return self._against(scores, y)
         y = scores.as_targets(y)
         return self._method(scores)(scores, y)
 
     def per_label(self, dist: Distribution, y: Tensor) -> Tensor | None:
-        scores = self.set_scores(dist)
+        scores = self.scorer_of(dist)
         if not (self.by_label and isinstance(scores, PairwiseScores) and _unlinked(scores)):
             return None
         return self._label_terms(scores, scores.as_targets(y))
 
-    def _method(self, scores: SetScores):  # type: ignore[no-untyped-def]  # noqa: ANN202
+    def _method(self, scores: SetScorer) -> Callable[[Any, Tensor], Tensor]:
+        if torch.compiler.is_compiling() and scores.num_labels <= EXACT_LABELS:
+            return self._by_enumeration  # a search has no fixed shape
         if isinstance(scores, PairwiseScores):
             if self.by_label and _unlinked(scores):
                 return lambda scores, y: self._label_terms(scores, y).sum(-1)
@@ -98,41 +122,52 @@ class StructuredHinge(MarginLoss):
     def _by_sorting(self, scores: PairwiseScores, y: Tensor) -> Tensor:
         """The worst rival drops the lowest-scored positives and adds the highest negatives, so
         only their two numbers are open."""
-        most = int((y == 1).sum(1).max()) if len(y) else 0
+        any_size = torch.compiler.is_compiling() or not len(y)
+        most = y.shape[1] if any_size else int((y == 1).sum(1).max())
 
         def top(part: PairwiseScores, y: Tensor) -> Tensor:
             dropped = _best_sums(-part.unary, y == 1, most)
             added = _best_sums(part.unary, y == 0, y.shape[1])
             steps = torch.arange(y.shape[1] + 1, device=y.device, dtype=y.dtype)
-            true, labels = (mask.sum(1).to(y.dtype)[:, None, None] for mask in (y == 1, y == y))
-            hits = (true - steps[: most + 1, None]).clamp(min=0)
-            cost = self.margin.from_counts(hits, true, hits + steps, labels)  # type: ignore[attr-defined]
-            values = dropped[..., None] + added[:, None] + cost
-            return soft_max(values.flatten(1), self.temperature)
+            true, labels = (mask.sum(1, keepdim=True).to(y.dtype) for mask in (y == 1, y == y))
+            rows, drops = (steps[: most + 1] <= true).nonzero().unbind(1)
+            hits = true[rows] - drops[:, None]
+            cost = self.margin.from_counts(hits, true[rows], hits + steps, labels[rows])  # type: ignore[attr-defined]
+            best = soft_max(added.index_select(0, rows) + cost, self.temperature)
+            return soft_max(dropped.index_put((rows, drops), best, True), self.temperature)
 
         return scores.by_rows(top, (most + 1) * (y.shape[1] + 1), y)
 
-    def _by_enumeration(self, scores: SetScores, y: Tensor) -> Tensor:
+    def _by_enumeration(self, scores: SetScorer, y: Tensor) -> Tensor:
         return self.enumerated(scores, y, self.temperature) - scores.score(_completed(scores, y))
 
-    def _by_search(self, scores: SetScores, y: Tensor) -> Tensor:
-        def worst(part: SetScores, y: Tensor) -> Tensor:
-            truth = _completed(part, y)
+    def _by_search(self, scores: SetScorer, y: Tensor) -> Tensor:
+        return self._against(scores, self._rivals(scores, y))
 
+    @torch.no_grad()
+    def _rivals(self, scores: SetScorer, y: Tensor) -> Rivals:
+        def search(part: SetScorer, y: Tensor) -> Rivals:
             def gains(rows: Tensor, rival: Tensor) -> Tensor:
                 rows = rows % len(y)
                 return part[rows].flip_gains(rival) + self.flip_costs(y[rows], rival)
 
-            starts = torch.cat([truth, torch.zeros_like(truth)])
-            with torch.no_grad():
-                rivals = climb(gains, starts).view(2, *truth.shape)
-            values = part.score(rivals) + self.cost(y, rivals)
-            if self.temperature:
-                nearby = gains(torch.arange(len(starts), device=y.device), rivals.flatten(0, 1))
-                values = values + self._ramp(nearby).sum(-1).view_as(values)
-            return values.amax(0) - part.score(truth)
+            truth = _completed(part, y)
+            # With the prediction as a start, the loss is never below the prediction's margin.
+            peaks = climb(gains, torch.cat([truth, torch.zeros_like(truth), part.argmax()]))
+            sets = torch.cat([truth[None], peaks.view(3, *truth.shape)])
+            flips = torch.stack([self.flip_costs(y, rival) for rival in sets], 1)
+            return Rivals(sets.transpose(0, 1), self.cost(y, sets).T, flips)
 
-        return scores.by_rows(worst, 2 * self.flip_memory(y.shape[1]), y)
+        return scores.by_rows(search, 4 * self.flip_memory(y.shape[1]), y)
+
+    def _against(self, scores: SetScorer, rivals: Rivals) -> Tensor:
+        sets = rivals.sets.unbind(1)
+        own = torch.stack([scores.score(rival) for rival in sets], 1)
+        values = own - own[:, :1] + rivals.costs
+        if self.temperature:  # the sets around each rival count too
+            gains = torch.stack([scores.flip_gains(rival) for rival in sets], 1)
+            values = values + self._ramp(gains + rivals.flip_costs).sum(-1)
+        return soft_max(values, self.temperature)
 
 
 def _unlinked(scores: PairwiseScores) -> bool:
@@ -145,5 +180,5 @@ def _best_sums(gains: Tensor, allowed: Tensor, most: int) -> Tensor:
 
 
 @torch.no_grad()
-def _completed(scores: SetScores, y: Tensor) -> Tensor:
-    return scores.condition(y).argmax() if y.sum().isnan() else y
+def _completed(scores: SetScorer, y: Tensor) -> Tensor:
+    return scores.condition(y).argmax() if has_gaps(y) else y
