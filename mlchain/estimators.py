@@ -55,6 +55,10 @@ class _Estimator(BaseEstimator):
     validation_fraction: float | None = None
     time_ordered: bool | None = None
     self_training: int | None = None
+    rules: Options = None
+    calibrate: bool | None = None
+    conformal: float | None = None
+    held_out_fraction: float | None = None
     max_epochs: int | None = None
     model_options: Options = None
     encoder_options: Options = None
@@ -66,9 +70,13 @@ class _Estimator(BaseEstimator):
     verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on rows `X` and targets `y [rows, targets]`, with NaN where one is unobserved."""
+        """Fit on rows `X` and targets `y [rows, targets]`, with NaN where one is unobserved.
+
+        With `X=None`, the model learns only how the targets go together.
+        """
         y = sized(y)
-        recipe, features, targets = self._recipe(), as_table(X), as_targets(y)
+        recipe, targets = self._recipe(), as_targets(y)
+        features = Table(np.empty((len(targets), 0)), ()) if X is None else as_table(X)
         dataset = Dataset(features, targets, weights=sample_weight)
         predictor = fit(dataset, recipe, Stages(progress=self.verbose))
         self.predictor_ = predictor.to(find_device(self.device))
@@ -79,13 +87,20 @@ class _Estimator(BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def predict(self, X: Any, decoder: Decoder | str | None = None) -> np.ndarray:
-        """`[rows, targets]`, from a decoder or its name. By default, the one given at `fit`."""
+    def predict(
+        self, X: Any, decoder: Decoder | str | None = None, given: Any = None
+    ) -> np.ndarray:
+        """`[rows, targets]`, from a decoder or its name. By default, the one given at `fit`.
+
+        `given` holds targets that are known, with NaN for those to predict. `X` may then be None.
+        """
         check_is_fitted(self)
-        prediction = self.predictor_.predict(self._rows(X), decoder)
+        prediction = self.predictor_.predict(self._rows(X), decoder, given)
         return prediction[:, 0] if self._flat else prediction
 
-    def _rows(self, X: Any) -> Table:
+    def _rows(self, X: Any) -> Table | None:
+        if X is None:
+            return None
         table = as_table(X)
         by_name = table.named and hasattr(self, "feature_names_in_")
         if not by_name and len(table.columns) != self.n_features_in_:
@@ -170,20 +185,22 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
             self.classes_ = classes
         return self
 
-    def predict(self, X: Any, decoder: Decoder | str | None = None) -> np.ndarray:
-        """Labels like those of `fit`, or scores from `decoder="ranking"`."""
-        prediction = super().predict(X, decoder)
-        if self.predictor_.find_decoder(decoder).gives == "scores":
+    def predict(
+        self, X: Any, decoder: Decoder | str | None = None, given: Any = None
+    ) -> np.ndarray:
+        """Labels like those of `fit`; or scores from `ranking`, or 0, 1 and NaN from `abstain`."""
+        prediction = super().predict(X, decoder, given)
+        if self.predictor_.find_decoder(decoder).gives != "targets":
             return prediction
         return self.classes_[prediction] if self._flat else self._typed(prediction)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, given: Any = None) -> Any:
         """Each label's marginal probability, `[rows, labels]`. After a 1D `y`, `[rows, classes]`.
 
         A model of several multi-class targets gives a list with one such array for each.
         """
         check_is_fitted(self)
-        p = self.predictor_.predict_proba(self._rows(X))
+        p = self.predictor_.predict_proba(self._rows(X), given)
         if p.ndim == 2:
             return np.hstack([1 - p, p]) if self._flat else p
         each = [p[:, target, : len(values)] for target, values in enumerate(self._values)]
@@ -209,7 +226,8 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
             truth, found = (flat_codes(t, self.classes_).reshape(-1, 1) for t in (y, prediction))
         else:
             encode = self.predictor_.task.encode
-            truth, found = encode(self._truth(y)).numpy(), encode(as_targets(prediction)).numpy()
+            truth = self.predictor_.decisions.with_parents(encode(self._truth(y))).numpy()
+            found = encode(as_targets(prediction)).numpy()
         check_consistent_length(truth, found, sample_weight)
         weight = 1 if sample_weight is None else np.asarray(sample_weight)
         right = ((truth == found) | np.isnan(truth)).all(1)

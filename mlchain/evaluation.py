@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,6 +18,7 @@ from mlchain.predictor import Predictor
 from mlchain.readout import decode_all, is_independent, score_draws
 
 Scores = dict[str, dict[str, float]]
+Metrics = dict[str, dict[str, Any]]  # the same, as torchmetrics objects that can take more rows
 
 _HIGHER_IS_BETTER = ("f1", "jaccard", "precision", "r2", "accuracy")
 _OF_THE_DISTRIBUTION = ("energy_score", "coverage_90", "log_loss")
@@ -32,13 +34,21 @@ class Evaluation:
     the usual decoders' outputs and the scores of `readout.score_draws`.
     """
 
-    scores: Scores
+    metrics: Metrics
     dataset: Dataset
     truth: Tensor
     encoded: Tensor
     decoder: str | None
     independent: bool
     kept: dict[str, Tensor]
+
+    @cached_property
+    def scores(self) -> Scores:
+        return compute(self.metrics)
+
+
+def compute(metrics: Metrics) -> Scores:
+    return {name: {k: float(m.compute()) for k, m in row.items()} for name, row in metrics.items()}
 
 
 def suitable_decoders(predictor: Predictor, dataset: Dataset) -> list[Decoder]:
@@ -61,7 +71,7 @@ def evaluate_rows(
     """As `evaluate`, but it hands on what a report needs."""
     task, known = predictor.task, len(predictor.label_names)
     dataset = ranked.with_parents(predictor, dataset)
-    at_k = ranked.scores(predictor, dataset, chosen)
+    at_k = ranked.metrics(predictor, dataset, chosen)
     if ranked.is_too_wide(predictor, dataset, chosen):
         nothing = torch.empty(len(dataset), 0)
         return Evaluation(at_k, dataset, nothing, nothing, None, True, {})
@@ -99,12 +109,9 @@ def evaluate_rows(
             if key not in kept:
                 kept[key] = torch.empty(len(truth), *part.shape[1:], dtype=part.dtype)
             kept[key][rows] = part.cpu()
-    scores = {
-        name: {key: float(metric.compute()) for key, metric in (group | shared).items()}
-        for name, group in metrics.items()
-    }
-    scores |= {name: scores.get(name, {}) | row for name, row in at_k.items()}
-    return Evaluation(scores, dataset, truth, encoded, own, is_independent(first), kept)
+    metrics = {name: group | shared for name, group in metrics.items()}
+    metrics |= {name: metrics.get(name, {}) | row for name, row in at_k.items()}
+    return Evaluation(metrics, dataset, truth, encoded, own, is_independent(first), kept)
 
 
 def _to_keep(dist: Any, outputs: dict[str, Tensor], own: str | None) -> dict[str, Tensor]:

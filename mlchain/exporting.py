@@ -73,6 +73,8 @@ def export(
             "A graph cannot encode this model's categories, dates or text. Set prepared=true, "
             "and feed it the output of the predictor's preprocessor."
         )
+    if predictor.decisions.rules or predictor.decisions.calibration:
+        raise InputError("A graph cannot hold this model's rules or calibration.")
     model = copy.deepcopy(predictor.model).cpu().requires_grad_(False)
     names = _FIXED_SHAPE.get(type(model(torch.zeros(1, preprocessor.num_outputs))))
     if names is None:

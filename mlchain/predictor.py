@@ -11,6 +11,7 @@ import torch
 from mlchain import decoders
 from mlchain.data.arrays import as_table
 from mlchain.data.given import all_missing, as_given, count_rows
+from mlchain.data.prefetch import prefetched
 from mlchain.data.preprocessing import Preprocessor
 from mlchain.data.schema import Schema
 from mlchain.data.table import Matrix, Table
@@ -24,6 +25,7 @@ from mlchain.distributions import Distribution
 from mlchain.distributions.base import chunk_size
 from mlchain.distributions.continuous import as_levels
 from mlchain.errors import InputError, check_count
+from mlchain.linear import Features
 from mlchain.losses.task import TaskLoss
 from mlchain.model import Model
 from mlchain.tasks import Task
@@ -191,10 +193,9 @@ class Predictor:
                 torch.cuda.manual_seed_all(seed)
             return self.predict(x, decoders.Trajectories(count), given)
 
-    @torch.no_grad()
     def distribution(self, x: Any) -> Distribution:
         """P(y | x) for all rows at once, on the predictor's device, for any query or decoder."""
-        return self.decisions.apply(self.model(to_features(self.prepared(x), self.device)))
+        return self._distribution_of(to_features(self.prepared(x), self.device))
 
     def prepared(self, x: Any) -> Matrix:
         """The features that the model sees."""
@@ -218,9 +219,13 @@ class Predictor:
         if len(table) <= step:
             yield slice(None), self.distribution(table)
             return
-        for start in range(0, len(table), step):
-            rows = slice(start, start + step)
-            yield rows, self.distribution(table.take(rows))
+        chunks = [slice(start, start + step) for start in range(0, len(table), step)]
+        features = prefetched(lambda rows: self.prepared(table.take(rows)), chunks, self.device)
+        yield from zip(chunks, map(self._distribution_of, features), strict=True)
+
+    @torch.no_grad()
+    def _distribution_of(self, features: Features) -> Distribution:
+        return self.decisions.apply(self.model(features))
 
     def _check_size(self, rows: int) -> None:
         if rows * len(self.schema.targets) > MAX_CELLS:

@@ -87,7 +87,9 @@ def _given(job: _Job, predictor: Predictor, dataset: Dataset) -> Table | None:
     given = dataset.targets.select(list(range(len(names))))
     y = predictor.task.encode(given).numpy()
     if np.isnan(y).all():
-        raise InputError(f"given={str(job.given).lower()}, but {job.input} holds no value of any target.")
+        raise InputError(
+            f"given={str(job.given).lower()}, but {job.input} holds no value of any target."
+        )
     if job.given == "positive":
         return Table(np.where(y == 1, y, np.nan), tuple(map(Column, names)))
     if has_labels and not np.isnan(y).any():
@@ -112,7 +114,9 @@ def _uncertainty(
             columns |= {f"q{level}({name})": v for level, v in zip(levels, values, strict=True)}
     count = job.top_sets
     if job.conformal and predictor.task.name == "reals":
-        for name, low, high in zip(names, *(end.T for end in predictor.conformal_box(x)), strict=True):
+        for name, low, high in zip(
+            names, *(end.T for end in predictor.conformal_box(x)), strict=True
+        ):
             columns |= {f"low({name})": low, f"high({name})": high}
     elif job.conformal:
         count = _CONFORMAL_SETS if count is None else count

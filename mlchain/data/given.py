@@ -12,6 +12,22 @@ from mlchain.errors import InputError
 from mlchain.registry import unknown
 
 
+def no_features(rows: int) -> Table:
+    """The one constant column that a model with no features is trained on."""
+    return Table(np.zeros((rows, 1)), (Column("constant"),))
+
+
+def all_missing(columns: tuple[Column, ...], rows: int) -> Table:
+    texts = {c.name: np.full(rows, "", object) for c in columns if c.kind == "text"}
+    return Table(np.broadcast_to(np.float32("nan"), (rows, len(columns))), columns, texts)
+
+
+def count_rows(given: Any) -> int:
+    if isinstance(given, Mapping):
+        return max((np.size(column) for column in given.values()), default=1)
+    return len(as_table(given))
+
+
 def as_given(given: Any, names: list[str], rows: int) -> Table:
     """All targets in the model's order, from an array with gaps or some columns by name."""
     if isinstance(given, Mapping):

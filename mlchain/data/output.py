@@ -1,8 +1,10 @@
 """Predictions as CSV, Parquet or JSON Lines."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +25,12 @@ def check_output(path: str | Path) -> Path:
     return path
 
 
-def write_predictions(
+def write_predictions(path: str | Path, *parts: Any, **options: Any) -> None:
+    """Write the `prediction_table` of the same arguments, whole or not at all."""
+    write_tables(path, [prediction_table(path, *parts, **options)])
+
+
+def prediction_table(
     path: str | Path,
     columns: Mapping[str, np.ndarray],
     ids: Mapping[str, np.ndarray] | None = None,
@@ -33,8 +40,8 @@ def write_predictions(
     more: Mapping[str, np.ndarray] | None = None,
     probabilities: Mapping[str, np.ndarray] | None = None,
     ranked: Sequence[str] = (),
-) -> None:
-    """Write one row per input row, whole or not at all. The suffix names the format.
+) -> pa.Table:
+    """One row per input row, for the format that the suffix of `path` names.
 
     `columns` maps each label's name to its N predictions, written as their dtype has them:
     integers or booleans as 0/1, floats, or class names. With `tags`, the labels that are on go
@@ -69,19 +76,33 @@ def write_predictions(
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"The output would have two columns called {twice!r}. Rename the id.")
-    table = pa.table(dict(fields))
-    try:
-        with staged(path) as temporary, temporary.open("wb") as file:
-            if suffix == ".parquet":
-                from pyarrow import parquet
+    return pa.table(dict(fields))
 
-                parquet.write_table(table, file)
-            elif suffix in (".csv", ".tsv"):
-                file.writelines(_csv(table, "," if suffix == ".csv" else "\t"))
-            else:
-                file.writelines(_json_lines(table))
+
+def write_tables(path: str | Path, tables: Iterable[pa.Table]) -> int:
+    """Write tables with the same columns as one file, whole or not at all, and count the rows."""
+    path, rows, schema = check_output(path), 0, None
+    suffix = path.suffix.lower()
+    try:
+        with staged(path) as temporary, temporary.open("wb") as file, ExitStack() as stack:
+            for table in tables:
+                is_first, schema = schema is None, schema or table.schema
+                if table.schema.names != schema.names:
+                    raise InputError("The input files have different id columns. Set data.id.")
+                if suffix == ".parquet":
+                    from pyarrow import parquet
+
+                    if is_first:
+                        writer = stack.enter_context(parquet.ParquetWriter(file, schema))
+                    writer.write_table(table.cast(schema))
+                elif suffix in (".csv", ".tsv"):
+                    file.writelines(_csv(table, "," if suffix == ".csv" else "\t", is_first))
+                else:
+                    file.writelines(_json_lines(table))
+                rows += len(table)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    return rows
 
 
 def _array(values: np.ndarray) -> pa.Array:
@@ -123,10 +144,11 @@ def _lines(rows: pa.Array) -> pa.Buffer:
     return pc.binary_join(whole, _text(""))[0].as_buffer()
 
 
-def _csv(table: pa.Table, delimiter: str) -> Iterator[bytes | pa.Buffer]:
+def _csv(table: pa.Table, delimiter: str, with_header: bool) -> Iterator[bytes | pa.Buffer]:
     # Arrow's own writer quotes either every string or none.
     header = _csv_cells(pa.array(table.column_names, pa.large_string())).to_pylist()
-    yield f"{delimiter.join(header)}\n".encode()
+    if with_header:
+        yield f"{delimiter.join(header)}\n".encode()
     for batch in _batches(table):
         rows = _join(*map(_csv_cells, batch.columns), separator=delimiter)
         yield _lines(pc.if_else(pc.equal(rows, ""), _text('""'), rows))  # a blank line is no row

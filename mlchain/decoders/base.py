@@ -1,6 +1,5 @@
 """What every decoder is."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -35,10 +34,6 @@ class Decoder:
 
     def fit(self, dist: Any, y: Tensor) -> Self:
         """This decoder, tuned on rows that the model was not trained on."""
-        return self
-
-    def for_labels(self, names: Sequence[str]) -> Self:
-        """This decoder with the settings that name labels put in column order."""
         return self
 
     def check_fitted(self) -> None:

@@ -21,16 +21,21 @@ from mlchain.errors import InputError, check_count
 _ROUNDING = 1e-5  # a score varies this much with its batch, and a tie must stay inside
 
 
-def _complete(decoder: Decoder, dist: Any, y: Tensor, level: float) -> tuple[Any, Tensor]:
-    """The rows that have all their targets, if they are enough for a guarantee at `level`."""
-    decoder.check(dist)
-    y = dist.as_targets(y)
-    rows, needed = (~y.isnan().any(1)).nonzero()[:, 0], math.ceil(level / (1 - level) - 1e-9)
-    if len(rows) < needed:
+def check_enough(level: float, rows: int) -> None:
+    (level,) = as_levels([level])
+    if rows < (needed := math.ceil(level / (1 - level) - 1e-9)):
         raise InputError(
             f"A guarantee of {level:g} needs {needed} held-out rows with all their targets, and "
-            f"there are {len(rows)}. Hold out more, or lower the level."
+            f"there are {rows}. Raise held_out_fraction, or lower the level."
         )
+
+
+def _complete(decoder: Decoder, dist: Any, y: Tensor, level: float) -> tuple[Any, Tensor]:
+    """The rows that have all their targets."""
+    decoder.check(dist)
+    y = dist.as_targets(y)
+    rows = (~y.isnan().any(1)).nonzero()[:, 0]
+    check_enough(level, len(rows))
     return dist[rows], y[rows]
 
 

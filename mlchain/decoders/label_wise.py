@@ -47,6 +47,7 @@ class LabelWise(SamplingDecoder):
         return False
 
     def for_labels(self, names: Sequence[str]) -> Self:
+        """This decoder with the settings that name labels put in column order."""
         listed: dict[str, Any] = {}
         for field in fields(self):
             if isinstance(value := getattr(self, field.name), Mapping):

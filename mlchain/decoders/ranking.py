@@ -26,4 +26,4 @@ class Ranking(SamplingDecoder):
     def decode(self, dist: Probabilistic) -> Tensor:
         sizes = torch.arange(1, dist.num_labels + 1, device=dist.device, dtype=dist.dtype)
         weights = torch.as_tensor(self.weight(sizes, dist.num_labels - sizes)).to(sizes)
-        return dist.rank_scores(weights.expand_as(sizes), self.sampling)
+        return dist.beliefs().rank_scores(weights.expand_as(sizes), self.sampling)

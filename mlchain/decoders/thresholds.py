@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 
 from mlchain.decoders.label_wise import LabelWise, PerLabel
-from mlchain.distributions import Probabilistic
+from mlchain.distributions import Calibration, Factorized, Probabilistic
 from mlchain.errors import InputError
 from mlchain.losses.task import FBeta
 
-_FOLDS = 5
 _ROWS_TO_SMOOTH = 50
-_TRUSTS = (0.0, 0.5, 0.75, 0.9, 1.0)
+_TRUST = 0.75  # the share of the model, beside the truth, in the estimate of a label's best F
+_MARGIN = (
+    0.8  # on finitely many rows, missing a rare label's few hits costs more than the rule says
+)
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,9 @@ class Thresholds(LabelWise):
     """The labels whose probability is above their threshold: given, or found by `fit`.
 
     `fit` tries every cut of the held-out probabilities: for each label under macro F-beta, and
-    one for all under micro. A rare label has too few positives to place a cut, so the truth is
-    blended with the model's probabilities, by as much as cross-validation on those rows favours.
+    one for all under micro. A label with few positives cannot place its own cut. It gets the
+    smooth one, from the rule that calibrated probabilities are best cut at F / (1 + beta^2),
+    unless its own scores more than 1 / sqrt(positives) higher.
 
     >>> from mlchain.distributions import Factorized
     >>> Thresholds([0.3, 0.7])(Factorized(torch.tensor([[0.4, 0.6]]).logit()))
@@ -50,31 +53,34 @@ class Thresholds(LabelWise):
         p, y = self.probabilities(dist), dist.as_targets(y)
         if y.isnan().all():
             raise InputError("Tuning thresholds needs held-out rows with labels.")
-        folds = torch.arange(len(p), device=p.device)[:, None].expand_as(p) % _FOLDS
         if self.average == "micro":
-            p, y, folds = (cells.reshape(-1, 1) for cells in (p, y, folds))
-        p, order = p.T.sort(descending=True)
-        y, folds = y.T.gather(1, order), folds.T.gather(1, order)
-
-        def cross_validated(trust: float) -> float:
-            cuts = [
-                self._cuts(p, y.masked_fill(folds == n, torch.nan), trust) for n in range(_FOLDS)
-            ]
-            loss = FBeta(self.beta)(y, p > torch.cat(cuts, 1).gather(1, folds))
-            return float(loss[y.nansum(1) > 0].sum())  # a label that never occurs says nothing
-
-        trust = min(_TRUSTS, key=cross_validated) if len(dist) >= _ROWS_TO_SMOOTH else 0
-        cuts = self._cuts(p, y, trust)[:, 0].expand(dist.num_labels)
+            pooled = self._best_cuts(p.reshape(1, -1), y.reshape(1, -1))[0]
+            return replace(self, thresholds=pooled.tolist() * dist.num_labels)
+        cuts, scores = self._best_cuts(p.T, y.T)
+        if len(p) >= _ROWS_TO_SMOOTH:
+            smooth = self._smooth_cuts(p, y)
+            lead = scores - (1 - FBeta(self.beta)(y.T, (p > smooth).T))
+            cuts = cuts.where(lead * y.nansum(0).sqrt() > 1, smooth)
         return replace(self, thresholds=cuts.tolist())
 
-    def _cuts(self, p: Tensor, y: Tensor, trust: float) -> Tensor:
-        """The best threshold `[L, 1]` for each row of falling probabilities `p [L, N]`."""
-        seen = ~y.isnan()
-        hits = y.lerp(p, trust).nan_to_num_(0).cumsum(1, dtype=torch.float64)
-        score = hits / (self.beta**2 * hits[:, -1:] + seen.cumsum(1)).clamp(min=1e-30)
+    def _smooth_cuts(self, p: Tensor, y: Tensor) -> Tensor:
+        independent = Factorized(p.logit(1e-7))
+        scale, shift = calibration = Calibration.fit(independent, y)
+        calibrated = calibration(independent).marginals()
+        scores = self._best_cuts(calibrated.T, y.lerp(calibrated, _TRUST).T)[1].to(p)
+        cuts = (((_MARGIN * scores / (1 + self.beta**2)).logit() - shift) / scale).sigmoid()
+        return cuts.where(scores > 0, 0.5)
+
+    def _best_cuts(self, p: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The best threshold for each row of `p [L, N]`, and its F-beta on `y [L, N]`."""
+        p, order = p.sort(descending=True)
+        y = y.gather(1, order)
+        hits, taken = y.nan_to_num(0).cumsum(1, dtype=torch.float64), (~y.isnan()).cumsum(1)
+        score = (1 + self.beta**2) * hits / (self.beta**2 * hits[:, -1:] + taken).clamp(min=1e-30)
         below = torch.cat([p[:, 1:], torch.zeros_like(p[:, :1])], 1)
         best, place = score.masked_fill_(below == p, 0).max(1, keepdim=True)  # no cut splits a tie
         above, below = p.gather(1, place), below.gather(1, place)
         middle = (above + below) / 2
         # With no sign of a label, it is taken only where likelier than not and than seen so far.
-        return middle.where(middle < above, below).where(best > 0, p[:, :1].clamp(min=0.5))
+        cuts = middle.where(middle < above, below).where(best > 0, p[:, :1].clamp(min=0.5))
+        return cuts[:, 0], best[:, 0]

@@ -56,6 +56,7 @@ class Calibration(NamedTuple):
         raise InputError(f"A {type(dist).__name__} cannot be calibrated. Leave calibrate=false.")
 
     @classmethod
+    @torch.enable_grad()
     def fit(cls, dist: Distribution, y: Tensor) -> "Calibration":
         """The likeliest for held-out labels `y [B, L]`, with rare labels following the others."""
         y = dist.as_targets(y)

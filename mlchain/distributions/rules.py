@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mlchain.errors import InputError, check_count
-from mlchain.precision import product
+from mlchain.precision import product, widened
 from mlchain.registry import unknown
 
 Label = str | int
@@ -53,12 +53,14 @@ class Rules:
         # needs[j, i]: j is on only if i is. conflicts[i, j]: the two are never on together.
         self.needs, self.conflicts = self._ancestors(), torch.zeros(count, count)
         self.groups = [sorted(set(self._find(group))) for group in exclusive or ()]
-        for members, group in zip(self.groups, exclusive or (), strict=True):
+        self.members = torch.zeros(count, len(self.groups))
+        for number, (members, group) in enumerate(zip(self.groups, exclusive or (), strict=True)):
             if len(members) < 2:
                 raise InputError(
                     f"An exclusive group needs two labels or more, not {group!r}. Write the groups "
                     "as [[a, b], [c, d, e]]."
                 )
+            self.members[members, number] = 1
             below = self.needs[:, members]
             rows = below.any(1).nonzero()[:, 0]
             below = below[rows]
@@ -66,6 +68,8 @@ class Rules:
                 below.sum(1).outer(below.sum(1)) - below @ below.T
             )
         self.conflicts.clamp_(max=1)
+        pairs = [(parent, child) for parent, below in self.children.items() for child in below]
+        self.edges = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T
         self.linked = bool(hierarchy or exclusive)
         self._refuse_contradictions()
 
@@ -121,20 +125,26 @@ class Rules:
     def to(self, like: Tensor, order: Tensor | None = None) -> "Rules":
         """These rules on the device of `like`, with column `order[j]` in place j."""
         moved = copy.copy(self)
-        moved.needs, moved.conflicts = (
-            matrix.to(like) if order is None else matrix.to(like)[order][:, order]
-            for matrix in (self.needs, self.conflicts)
-        )
+        moved.needs, moved.conflicts = self.needs.to(like), self.conflicts.to(like)
+        moved.members, moved.edges = self.members.to(like), self.edges.to(like.device)
+        if order is not None:
+            moved.needs, moved.conflicts = (
+                m[order][:, order] for m in (moved.needs, moved.conflicts)
+            )
+            moved.members, moved.edges = moved.members[order], order.argsort()[moved.edges]
         return moved
 
     def allows(self, y: Tensor) -> Tensor:
         """Whether each set of `y [..., L]` obeys the rules."""
+        y = widened(y) if y.is_floating_point() else y.float()
         size = y.sum(-1)
         allowed = (size >= self.at_least) & (size <= self.at_most)
         if not self.linked:
             return allowed
-        broken = product(y, self.needs.to(y)) * (1 - y) + product(y, self.conflicts.to(y)) * y
-        return allowed & (broken.sum(-1) == 0)
+        parents, children = (y.index_select(-1, ends.to(y.device)) for ends in self.edges)
+        return (
+            allowed & (parents >= children).all(-1) & (product(y, self.members.to(y)) <= 1).all(-1)
+        )
 
     def allows_flips(self, y: Tensor) -> Tensor:
         """Whether each allowed set of `y [B, L]` stays so with one label flipped, `[B, L]`."""

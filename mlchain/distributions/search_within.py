@@ -2,12 +2,14 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mlchain.distributions.outcomes import TopSets
 from mlchain.distributions.rules import Rules
 from mlchain.distributions.search import FIXED, Nodes, Search, columns, default_budget, search
 from mlchain.distributions.tree import Tree
 from mlchain.distributions.walk import bernoulli_log_prob
+from mlchain.precision import product
 
 
 class _Within(Search):
@@ -17,6 +19,7 @@ class _Within(Search):
         super().__init__(tree, k, budget)
         self.fixed = (0.5 - known).nan_to_num_(0).mul_(2 * FIXED).T.contiguous()
         self.rules, self.first = rules, None
+        self.still_due = _least_cost_after(tree, known).T.contiguous()
 
     def start_from(self, y: Tensor, usable: Tensor) -> None:
         """Take `y [B, L]` as the set to beat, in the rows where it is `usable`."""
@@ -26,6 +29,7 @@ class _Within(Search):
 
     def complete(self, row: Tensor, start: Tensor, thresholds: Tensor) -> Nodes:
         nodes = super().complete(row, start, columns(self.fixed, row).add_(thresholds))
+        nodes.prefixes.sub_(columns(self.still_due, row))
         if self.rules is not None:
             off, on = self.rules.forced(nodes.y)
             is_on = nodes.y > 0
@@ -44,16 +48,25 @@ class _Within(Search):
             self.record(row, nodes.log_prob, nodes.y)
 
 
+def _least_cost_after(tree: Tree, known: Tensor) -> Tensor:
+    """What the known labels after each place `[B, L]` cost if every free label helps them."""
+    if tree.num_hidden:
+        return torch.zeros_like(known)
+    free, ones = known.isnan().to(known.dtype), known.nan_to_num(0)
+    logits = tree.logits_along(ones)
+    best = (logits + product(free, tree.steps.relu())) * ones
+    best -= (logits - product(free, tree.steps.neg().relu())) * (1 - ones)
+    cost = functional.softplus(-best).nan_to_num_(0, 0).mul_(1 - free)
+    return cost.flip(1).cumsum(1).flip(1).sub_(cost)
+
+
 @torch.no_grad()
 def search_within(
     tree: Tree, k: int, budget: int | None, known: Tensor | None, rules: Rules | None
 ) -> TopSets:
     """The `k` likeliest allowed sets, with the log-probabilities that the chain gives them."""
     limit = budget or k * default_budget(tree.num_labels)
-    if known is None:
-        found = search(tree, k, budget)
-    else:
-        found = _Within(tree, k, limit, known, None).run()
+    found = search(tree, k, budget) if known is None else _Within(tree, k, limit, known, None).run()
     if rules is None or not len(rows := (~rules.allows(found.labels).all(1)).nonzero()[:, 0]):
         return found
     tree, mode = tree[rows], found.labels[rows, 0]

@@ -21,6 +21,10 @@ def independent_within(
     logits: Tensor, k: int, budget: int | None, known: Tensor | None, rules: Rules | None
 ) -> TopSets:
     """Sharper logits rank the sets alike, and bring each prefix's bound down to its best set."""
+    if k == 1 and rules and not rules.linked:
+        labels = rules.grow(logits, torch.full_like(logits, torch.nan) if known is None else known)
+        log_prob = Factorized(logits)._log_prob(labels)
+        return TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     chain = Chain(logits * _SHARPNESS, logits.new_zeros(logits.shape[1], logits.shape[1]))
     labels, sharp, gap = chain.top_sets_within(k, budget, known, rules)
     log_prob = Factorized(logits)._log_prob(labels.transpose(0, 1)).T

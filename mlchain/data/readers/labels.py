@@ -19,8 +19,8 @@ def names_or_count(labels: Labels) -> list[str] | int | None:
         return labels
     if not isinstance(labels, str | os.PathLike):
         return [str(name) for name in labels]
-    if re.search(r"\.xml(\.(gz|bz2|xz|zip))?$", str(labels), re.IGNORECASE):
-        return _mulan_names(str(labels))
+    if is_mulan_file(labels):
+        return [label.attrib["name"] for label in _mulan_labels(str(labels))]
     return [str(labels)]
 
 
@@ -89,13 +89,26 @@ def read_label_names(path: str | None) -> tuple[str, ...]:
     return names
 
 
-def _mulan_names(path: str) -> list[str]:
+def is_mulan_file(labels: object) -> bool:
+    return bool(re.search(r"\.xml(\.(gz|bz2|xz|zip))?$", str(labels), re.IGNORECASE))
+
+
+def mulan_hierarchy(path: str) -> dict[str, list[str]]:
+    """The children of each label that has others nested in it."""
+    children: dict[str, list[str]] = {}
+    for label in _mulan_labels(path):
+        for child in label.iterfind("{*}label"):
+            children.setdefault(label.attrib["name"], []).append(child.attrib["name"])
+    return children
+
+
+def _mulan_labels(path: str) -> list[ElementTree.Element]:
     content = load(path)
     try:
         root = ElementTree.fromstring(content.data.lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path} is not valid XML: {error}.") from error
-    names = [label.get("name", "") for label in root.iterfind(".//{*}label")]
-    if not names or "" in names:
+    labels = root.findall(".//{*}label")
+    if not labels or not all(label.get("name") for label in labels):
         raise InputError(f'{path} must list the labels as <label name="..."/> elements.')
-    return names
+    return labels
