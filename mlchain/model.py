@@ -74,4 +74,5 @@ class Model(nn.Module):
     def width(self) -> int:
         """The most numbers that a layer makes for one row."""
         layers = [tensor.shape[-1] for tensor in self.state_dict().values() if tensor.ndim > 1]
-        return max([self.head.width, *layers])
+        encoded = 1 if isinstance(self.encoder, encoders.Identity) else self.encoder.out_features
+        return max([self.head.width, encoded, *layers])

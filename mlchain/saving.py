@@ -14,6 +14,7 @@ from torch import Tensor
 from mlchain.atomic import staged
 from mlchain.data.preprocessing import Preprocessor
 from mlchain.data.schema import Schema
+from mlchain.decisions import Decisions
 from mlchain.errors import InputError
 from mlchain.model import Model, Part
 from mlchain.predictor import Predictor
@@ -100,6 +101,7 @@ def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "format": FORMAT,
         "decoder": predictor.decoder,
         "chosen": predictor.chosen,
+        "decisions": predictor.decisions.to_json(),
         "task": {"name": predictor.task.name, **asdict(predictor.task)},  # type: ignore[call-overload]
     }
     description |= _describe_model(predictor.model, tensors, "")
@@ -153,6 +155,8 @@ def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predict
     model.load_state_dict(_under(tensors, "model"))
     task = TASKS[description["task"].pop("name")](**description["task"])
     schema = Schema.from_json(description["schema"])
+    names = [column.name for column in schema.targets]
+    decisions = Decisions.from_json(description.get("decisions", {}), names, task.name)
     return Predictor(
-        schema, preprocessor, task, model, description["decoder"], description["chosen"]
+        schema, preprocessor, task, model, description["decoder"], description["chosen"], decisions
     )

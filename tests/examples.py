@@ -9,6 +9,7 @@ from mlchain.distributions.bernoulli_mixture import BernoulliMixture
 from mlchain.distributions.markov import MarkovChain
 from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.queried_chain import QueriedChain
+from mlchain.distributions.rarely_empty import RarelyEmpty
 from tests import oracle
 
 seeds = strategies.integers(0, 2**32 - 1)
@@ -99,6 +100,12 @@ def pairwise_forest(rng, rows, count, tensor, scale):
     return pairwise(rng, rows, count, tensor, scale, edges + edges.T)
 
 
+def rarely_empty(rng, rows, count, tensor, scale):
+    dist, table = chain(rng, rows, count, tensor, scale)
+    table[:, 0] *= 0.05
+    return RarelyEmpty(dist, 0.05), table / table.sum(1, keepdims=True)
+
+
 KINDS = [
     pairwise,
     pairwise_forest,
@@ -111,6 +118,7 @@ KINDS = [
     bernoulli_mixture,
     queried_chain,
     conditioned_chain,
+    rarely_empty,
 ]
 
 

@@ -46,7 +46,7 @@ labels:
     model: pcc
     encoder: mlp
     l2: 1
-    when: { rows: [20000, .inf], targets: [1, 256] }
+    when: { rows: [5000, .inf], features: [0, 20000] }
 
 reals:
   linear_chain:
@@ -77,4 +77,4 @@ reals:
     encoder: mlp
     model_options: { components: 1 }
     l2: 1
-    when: { rows: [8192, .inf] }
+    when: { rows: [8192, .inf], features: [0, 20000] }

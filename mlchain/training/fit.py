@@ -1,6 +1,6 @@
 """From a data set and a recipe to a predictor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from mlchain.training.datamodule import Rows
 from mlchain.training.held_out import HeldOut
 from mlchain.training.kernel_features import KernelFeatures
 from mlchain.training.label_tree import fit_tree, is_tree
+from mlchain.training.on_disk import fit_rest
 from mlchain.training.plan import fit_task, is_auto
 from mlchain.training.pretrained import Pretrained
 from mlchain.training.procedure import MAX_LBFGS_WEIGHTS, Procedure
@@ -33,8 +34,16 @@ from mlchain.training.stages import Stages
 MIN_TERMS = 4096
 
 
-def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predictor:
-    """Train as `recipe` says. The caller's random number generators are left as they were."""
+def fit(
+    dataset: Dataset,
+    recipe: Recipe,
+    stages: Stages | None = None,
+    rest: Iterable[Callable[[], Dataset]] | None = None,
+) -> Predictor:
+    """Train as `recipe` says. The caller's random number generators are left as they were.
+
+    With `rest`, `dataset` is a sample that settles all but the weights, which learn from both.
+    """
     stages = stages or Stages()
     if len(dataset.features) != len(dataset.targets):
         raise InputError(
@@ -76,6 +85,13 @@ def fit(dataset: Dataset, recipe: Recipe, stages: Stages | None = None) -> Predi
             model, decoder, chosen = _fit_one(recipe, rows, stages)
         if pretrained:
             pretrained.attach(model)
+
+        def prepare(piece: Dataset) -> Rows:
+            y = held_out.decisions.with_parents(task.encode(piece.targets)[:, : rows.y.shape[1]])
+            return Rows(preprocessor.transform(piece.features), y, torch.ones(len(y)))
+
+        if rest is not None:
+            fit_rest(rest, prepare, stages)
     return held_out.finish(Predictor(schema, preprocessor, task, model, decoder, chosen))
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from mlchain.distributions import Sampling
 from mlchain.heads.ensemble import calibrated
 
-SHARPNESS = (1.0, 1.2, 1.5, 1.8, 2.2)
+SHARPNESS = (1.0, 1.2, 1.5, 1.8, 2.2, 2.7)
 _PARTICLES = 32
 _ROUNDS, _STEPS = 3, 300
 _LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in every prediction
@@ -45,31 +45,42 @@ class Likelihood:
 
 
 class EnergyScore:
-    """Weighs densities by E|Y - y| - E|Y - Y'| / 2, which is quadratic in the weights."""
+    """Weighs densities by E|Y - y| - E|Y - Y'| / 2, plus the root mean square error of the mean.
 
-    name = "energy score"
+    Both are convex in the weights. The energy score alone favours the members with the best
+    spread, at some cost to the mean, which is the default prediction.
+    """
+
+    name = "energy score plus error"
     empty = 1.0
 
     def record(self, dist: Any, y: Tensor, member: int) -> Tensor:
-        """Errors `[B, S, L]` of draws, with 0 for a target that is not observed."""
+        """Errors `[B, 1 + S, L]` of the mean and of draws, with 0 for an unobserved target."""
         sampling = Sampling(_PARTICLES, seed=member)
         draws = dist.by_rows(lambda part: part.particles(sampling), dist.row_cost(_PARTICLES))
-        return (draws - y[:, None]).nan_to_num(0)
+        return (torch.cat([dist.mean()[:, None], draws], 1) - y[:, None]).nan_to_num(0)
 
     def weigh(self, records: list[Tensor], share: Tensor) -> tuple[Tensor, list[float], float]:
-        count = len(records)
-        errors = torch.stack([share @ own.norm(dim=2).mean(1).double() for own in records])
+        count, draws = len(records), [record[:, 1:].double() for record in records]
+        means = torch.stack([record[:, 0] for record in records]).double()
+        squares = torch.einsum("ibl,jbl,b->ij", means, means, share)
+        errors = torch.stack([share @ own.norm(dim=2).mean(1) for own in draws])
         apart = errors.new_empty(count, count)
         for i, j in torch.triu_indices(count, count).T.tolist():
             pairs = _PARTICLES * (_PARTICLES - (i == j))
-            distances = torch.cdist(records[i], records[j]).sum((1, 2)).double() / pairs
-            apart[i, j] = apart[j, i] = share @ distances
-        weights, rate = torch.full_like(errors, 1 / count), 2 / apart.max().clamp(min=1e-9)
+            apart[i, j] = apart[j, i] = share @ torch.cdist(draws[i], draws[j]).sum((1, 2)) / pairs
+        weights = torch.full_like(errors, 1 / count)
         for turn in range(_ROUNDS):
             weights = _without_light(weights) if turn == _ROUNDS - 1 else weights
-            for _ in range(10 * _STEPS):  # exponentiated gradient descent
-                weights = (weights.log() - rate * (errors - apart @ weights)).softmax(0)
-        return weights, [1.0] * count, float(weights @ (errors - apart @ weights / 2))
+            for _ in range(_STEPS):  # exponentiated gradient descent
+                error = (weights @ squares @ weights).clamp(min=1e-30).sqrt()
+                loss = weights @ (errors - apart @ weights / 2) + error
+                slope = errors - apart @ weights + squares @ weights / error
+                weights = (weights.log() - slope / loss).softmax(0)
+        return weights, [1.0] * count, float(loss)
+
+
+Rule = Likelihood | EnergyScore
 
 
 def _without_light(weights: Tensor) -> Tensor:

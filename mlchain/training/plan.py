@@ -18,6 +18,7 @@ from mlchain.training.label_tree import check_label_count
 from mlchain.training.recipe import Recipe
 
 _KINDS = ("labels", "reals")
+_OPTIONS = ("task", "time_limit", *_KINDS)
 _CHOICES = ("model", "encoder", "model_options", "encoder_options", "l2", "label_l2", "focus")
 
 
@@ -31,6 +32,12 @@ def check_distributable(recipe: Recipe) -> None:
             "This model is not fitted by gradient descent alone, so it cannot be distributed. "
             "Train it with trainer.devices=1; it can still predict on several."
         )
+
+
+def can_stream(recipe: Recipe) -> bool:
+    """Whether the last fit can take its rows from disk."""
+    keeps_rows = recipe.self_training or recipe.encoder.type in ("Kernel", "Transformer")
+    return descends(recipe) and not (keeps_rows or recipe.make_loss().rounds)
 
 
 def descends(recipe: Recipe) -> bool:
@@ -71,12 +78,16 @@ def _is_binary(targets: Table) -> bool:
     return True
 
 
-def members(recipe: Recipe, task: str, rows: Rows) -> dict[str, Recipe]:
+def suitable_members(recipe: Recipe, task: str, rows: Rows) -> dict[str, Recipe]:
     """The recipes of the members whose `when` holds for `rows`, by name, in the plan's order."""
+    for key in recipe.model.arguments.keys() - set(_OPTIONS):
+        raise unknown("option", f"model.{key}", (f"model.{option}" for option in _OPTIONS))
     facts, suitable = _facts(rows, task), {}
     for name, entry in recipe.model.arguments[task].items():
         if entry is None:
             continue
+        if not isinstance(entry, dict):
+            raise InputError(f"Give the member {name} as a mapping, such as {{model: br}}.")
         choices = dict(entry)
         ranges = choices.pop("when", None) or {}
         for kind, given, known in (("fact", ranges, facts), ("key", choices, _CHOICES)):
@@ -85,6 +96,8 @@ def members(recipe: Recipe, task: str, rows: Rows) -> dict[str, Recipe]:
         own = make_recipe(**choices)
         if is_auto(own) or find(heads, own.model.type).task != task:
             raise InputError(f"The member {name} must be a single model of {task}.")
+        if own.loss.type != "Logistic":
+            raise InputError(f"{name} cannot be a member: it is not fitted by likelihood.")
         if all(_is_within(facts[fact], limits) for fact, limits in ranges.items()):
             fixed = {key: choices[key] for key in ("l2", "label_l2", "focus") if key in choices}
             shared = replace(recipe, encoder=own.encoder, model=own.model, focus=None)

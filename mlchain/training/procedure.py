@@ -16,6 +16,7 @@ from mlchain.model import Model, Part
 from mlchain.registry import find
 from mlchain.training.datamodule import DataModule, Rows
 from mlchain.training.focus import can_focus, focused
+from mlchain.training.held_out import previewed
 from mlchain.training.module import Penalty, TrainingModule
 from mlchain.training.recipe import Recipe
 from mlchain.training.selection import Trial, search_option, search_penalty
@@ -106,7 +107,8 @@ class Procedure:
         self.stages.say(
             f"Choosing settings on {count:,} of {count + len(training):,} training rows"
         )
-        best = attempt(self.penalty, options, None)
+        l2 = self.loss.first_l2 if recipe.l2 is None else recipe.l2
+        best = attempt(replace(self.penalty, l2=l2), options, None)
         full_batch = self._full_batch(best.model)
         if recipe.l2 is None and _trainable(best.model):
             best = search_penalty(attempt, best, "l2", 10**0.5 if full_batch else 10)
@@ -149,7 +151,7 @@ class Procedure:
             raise InputError("This model is not fitted by a loss. Leave loss=logistic.")
         elif not model.head.fitted_by_prepare and (rows.weight != rows.weight[0]).any():
             raise InputError("This model is not fitted by a loss, so it cannot take row weights.")
-        dist = model.eval()(x)
+        dist = previewed(model.eval()(x), self.recipe)
         if decoder["name"] == "auto":
             preferred = (*self.loss.decoders, *AUTO_DECODERS)
             suitable = [d for d in preferred if hasattr(dist, decoders.BY_NAME[d].needs)]

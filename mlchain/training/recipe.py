@@ -48,6 +48,10 @@ class Recipe:
     validation_fraction: float
     time_ordered: bool
     self_training: int
+    rules: dict[str, Any]
+    calibrate: bool
+    conformal: float | None
+    held_out_fraction: float
     seed: int
 
     def __post_init__(self) -> None:
@@ -57,6 +61,9 @@ class Recipe:
         if self.focus is not None:
             check_number("focus", self.focus, below=10)
         check_number("validation_fraction", self.validation_fraction, below=1)
+        check_number("held_out_fraction", self.held_out_fraction, below=1)
+        if self.conformal is not None:
+            check_number("conformal", self.conformal, below=1)
         check_count("self_training", self.self_training, least=0, most=100)
         check_count("seed", self.seed, least=0, most=2**32 - 1)
         check_count("trainer.max_epochs", self.trainer["max_epochs"])
