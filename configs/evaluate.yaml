@@ -3,6 +3,7 @@ defaults:
   - _self_
   - reading
   - decoder: null # all that suit the model
+  - trainer: null # ddp shares the rows among several processes
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

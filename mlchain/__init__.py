@@ -22,6 +22,7 @@ _HOMES = {
     "fit_classifiers": "training.classifiers",
     "export": "exporting",
     "load": "saving",
+    "prequential": "streams",
     "save": "saving",
 }
 

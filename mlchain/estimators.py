@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mlchain import heads
+from mlchain import heads, streams
 from mlchain.data.arrays import as_table
 from mlchain.data.table import Dataset, Table
 from mlchain.data.target_arrays import as_targets, flat_classes, flat_codes, is_flat, sized
@@ -74,13 +74,21 @@ class _Estimator(BaseEstimator):
 
         With `X=None`, the model learns only how the targets go together.
         """
-        y = sized(y)
+        return self._fit(X, sized(y), sample_weight, None)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch. `classes` are all the values of a one-dimensional `y`."""
+        streams.partial_fit(self, X, y, sample_weight, classes)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         recipe, targets = self._recipe(), as_targets(y)
         features = Table(np.empty((len(targets), 0)), ()) if X is None else as_table(X)
         dataset = Dataset(features, targets, weights=sample_weight)
         predictor = fit(dataset, recipe, Stages(progress=self.verbose))
         self.predictor_ = predictor.to(find_device(self.device))
         self.n_features_in_, self.target_names_ = len(features.columns), np.array(targets.names)
+        self._stream = streams.Stream(len(targets))
         self._flat, self._named_targets = is_flat(y), targets.named
         self.feature_names_in_ = np.array(features.names, object)
         if not features.named:
@@ -165,11 +173,13 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
 
     _default_model, _tasks = "pcc", ("labels", "classes")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on rows `X` and labels `y`, with NaN where one is unobserved."""
-        y = sized(y)
-        classes = flat_classes(y, binary=not self._is_multiclass()) if is_flat(y) else None
-        super().fit(X, y if classes is None else flat_codes(y, classes), sample_weight)
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        values = y if classes is None else classes
+        classes = flat_classes(values, binary=not self._is_multiclass()) if is_flat(y) else None
+        codes = y if classes is None else flat_codes(y, classes)
+        if classes is not None and (codes == -1).any():
+            raise InputError(f"y holds a value that is not among the classes {classes.tolist()}.")
+        super()._fit(X, codes, sample_weight, None)
         if isinstance(task := self.predictor_.task, Classes):
             self._values = [np.array(names) for names in task.names]
             if all(is_whole(name) for names in task.names for name in names):

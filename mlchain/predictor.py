@@ -76,7 +76,7 @@ class Predictor:
         """`[rows, targets]` from a decoder, a decoder's name, or by default the model's own.
 
         `given` holds targets that are already known: an array with NaN for the others, or a frame
-        or dict of some target columns. The others are then predicted given them, and `x` may be None.
+        or dict of some target columns. The others are then predicted given them; `x` may be None.
         """
         decode = self.find_decoder(decoder)
         if decode.guarantees and given is not None:

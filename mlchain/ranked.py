@@ -1,6 +1,7 @@
 """Each row's top labels, scored and written without a matrix of rows by labels."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -49,9 +50,9 @@ def with_parents(predictor: Predictor, dataset: Dataset) -> Dataset:
     return replace(dataset, targets=replace(dataset.targets, values=values, columns=columns))
 
 
-def scores(
+def metrics(
     predictor: Predictor, dataset: Dataset, chosen: list[Decoder] | None
-) -> dict[str, dict[str, float]]:
+) -> dict[str, dict[str, Any]]:
     """Precision, recall and nDCG at 1, 3, 5 and k, for a tree or for `decoder=top_k`."""
     head = predictor.model.head
     usual = [predictor.find_decoder(), *[TopK()] * isinstance(head, LabelTree)]
@@ -71,10 +72,10 @@ def scores(
     cells = y.tocoo()
     places = torch.from_numpy(np.stack(cells.coords)).long()
     truth = torch.sparse_coo_tensor(places, cells.data, y.shape, check_invariants=False).coalesce()
-    metrics = mlchain.metrics.at_k_metrics(ks, propensities)
-    for metric in metrics.values():
+    at_k = mlchain.metrics.at_k_metrics(ks, propensities)
+    for metric in at_k.values():
         metric.update(ranking, truth)
-    return {TopK.name: {name: float(metric.compute()) for name, metric in metrics.items()}}
+    return {TopK.name: at_k}
 
 
 def columns(predictor: Predictor, x: Table, k: int) -> tuple[dict[str, np.ndarray], ...]:

@@ -1,18 +1,22 @@
 """Write a saved model's predictions for a file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mlchain import ranked
-from mlchain.cli.saved_model import SavedModelJob
-from mlchain.data.output import check_output, write_predictions
+from mlchain.cli.launch import launch
+from mlchain.cli.saved_model import SavedModelJob, for_each
+from mlchain.data.output import check_output, prediction_table, write_tables
 from mlchain.data.table import Column, Dataset, Table
 from mlchain.decisions import any_rules
 from mlchain.errors import InputError
 from mlchain.predictor import Predictor
 from mlchain.registry import construct
+from mlchain.team import Team
 
 _CONFORMAL_SETS = 8
 
@@ -32,19 +36,42 @@ class _Job(SavedModelJob):
 
 def run(settings: dict[str, Any]) -> None:
     job: _Job = construct(_Job, settings, "")
+    with launch(job.trainer) as team:
+        _run(job, team)
+
+
+def _run(job: _Job, team: Team) -> None:
     output = check_output(job.output)
-    predictor, dataset, chosen = job.open()
+    predictor, pieces, chosen = job.open(team)
     if any_rules(job.rules):
         predictor = predictor.with_rules(**job.rules)
-    decoder, schema = predictor.find_decoder(chosen), predictor.schema
+    decoder = predictor.find_decoder(chosen)
     if job.tags and (decoder.gives != "targets" or predictor.task.name != "labels"):
         raise InputError("tags=true needs a decoder that gives 0/1 labels.")
     if job.expected_loss and decoder.gives != "targets":
         raise InputError("expected_loss needs a decoder that gives 0/1 labels.")
 
-    if ranked.is_ranked(predictor, decoder):
-        return _write_ranked(job, predictor, dataset, decoder)
+    is_ranked = ranked.is_ranked(predictor, decoder)
 
+    def work(dataset: Dataset) -> tuple[pa.Table, set[bool]]:
+        table = (_ranked_table if is_ranked else _table)(job, predictor, dataset, decoder)
+        return table, _gaps(predictor, dataset) if job.given else set()
+
+    def tables() -> Iterator[pa.Table]:
+        gaps: set[bool] = set()
+        for _, (table, found) in for_each(pieces, team, "Predicting", work):
+            gaps |= found
+            yield table
+        if job.given and team.is_first:
+            _check_given(job, predictor, gaps)
+
+    if not team.is_first:
+        list(tables())  # it gets none, but does its share
+        return
+    print(f"Wrote {write_tables(output, tables()):,} rows from decoder={decoder.name} to {output}")
+
+
+def _table(job: _Job, predictor: Predictor, dataset: Dataset, decoder: Any) -> pa.Table:
     names, x, given = predictor.label_names, dataset.features, _given(job, predictor, dataset)
     more = _uncertainty(job, predictor, x, given)
     prediction = predictor.predict(x, decoder, given)
@@ -54,19 +81,18 @@ def run(settings: dict[str, Any]) -> None:
     probabilities = None
     if job.probabilities:
         probabilities = predictor.task.probability_columns(names, predictor.predict_proba(x, given))
-    tags = (schema.tag_column or "tags") if job.tags else None
+    tags = (predictor.schema.tag_column or "tags") if job.tags else None
     columns = dict(zip(names, prediction.T, strict=True))
-    write_predictions(
-        output, columns, dataset.ids, tags=tags, more=more, probabilities=probabilities
+    return prediction_table(
+        job.output, columns, dataset.ids, tags=tags, more=more, probabilities=probabilities
     )
-    print(f"Wrote {len(dataset):,} rows from decoder={decoder.name} to {output}")
 
 
-def _write_ranked(job: _Job, predictor: Predictor, dataset: Dataset, decoder: Any) -> None:
+def _ranked_table(job: _Job, predictor: Predictor, dataset: Dataset, decoder: Any) -> pa.Table:
     if job.given or job.expected_loss or job.top_sets or job.conformal or job.quantiles:
         raise InputError("A label tree's top_k takes only tags=true and probabilities=true.")
     labels, probabilities = ranked.columns(predictor, dataset.features, decoder.k)
-    write_predictions(
+    return prediction_table(
         job.output,
         labels,
         dataset.ids,
@@ -74,7 +100,6 @@ def _write_ranked(job: _Job, predictor: Predictor, dataset: Dataset, decoder: An
         probabilities=probabilities if job.probabilities else None,
         ranked=predictor.label_names,
     )
-    print(f"Wrote {len(dataset):,} rows of the top {len(labels)} labels to {job.output}")
 
 
 def _given(job: _Job, predictor: Predictor, dataset: Dataset) -> Table | None:
@@ -85,26 +110,36 @@ def _given(job: _Job, predictor: Predictor, dataset: Dataset) -> Table | None:
     if job.given is not True and (job.given != "positive" or not has_labels):
         raise InputError("given must be true, false or, for 0/1 labels, positive.")
     given = dataset.targets.select(list(range(len(names))))
-    y = predictor.task.encode(given).numpy()
-    if np.isnan(y).all():
+    if job.given == "positive":
+        y = predictor.task.encode(given).numpy()
+        return Table(np.where(y == 1, y, np.nan), tuple(map(Column, names)))
+    return given
+
+
+def _gaps(predictor: Predictor, dataset: Dataset) -> set[bool]:
+    """True if some target is empty, and False if some is not."""
+    empty = predictor.task.encode(dataset.targets)[:, : len(predictor.label_names)].isnan()
+    return set(empty.unique().tolist())
+
+
+def _check_given(job: _Job, predictor: Predictor, gaps: set[bool]) -> None:
+    if False not in gaps:
         raise InputError(
             f"given={str(job.given).lower()}, but {job.input} holds no value of any target."
         )
-    if job.given == "positive":
-        return Table(np.where(y == 1, y, np.nan), tuple(map(Column, names)))
-    if has_labels and not np.isnan(y).any():
+    if job.given is True and predictor.task.name == "labels" and True not in gaps:
         raise InputError(
             f"{job.input} has no empty label cell to fill. To keep the labels that apply and "
             "predict which others do, set given=positive."
         )
-    return given
 
 
 def _uncertainty(
     job: _Job, predictor: Predictor, x: Table, given: Table | None
 ) -> dict[str, np.ndarray]:
     """Columns of quantiles, of the likeliest sets, and of what a conformal level covers."""
-    names, columns = predictor.label_names, {}
+    names = predictor.label_names
+    columns: dict[str, np.ndarray] = {}
     if job.conformal and given is not None:
         raise InputError("A conformal guarantee does not hold with targets given.")
     if job.quantiles is not None:

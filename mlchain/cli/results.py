@@ -5,12 +5,10 @@ import math
 from pathlib import Path
 
 from mlchain.atomic import staged
-from mlchain.data.table import Dataset
 from mlchain.evaluation import Scores, best_of, split_shared
-from mlchain.predictor import Predictor
 
 
-def print_scores(scores: Scores, predictor: Predictor, dataset: Dataset) -> None:
+def print_scores(scores: Scores, rows: int, unseen: list[str]) -> None:
     """One row a decoder and one column a metric, with a star on each column's best."""
     scores, shared = split_shared(scores)
     columns = [["decoder", *scores]]
@@ -23,7 +21,7 @@ def print_scores(scores: Scores, predictor: Predictor, dataset: Dataset) -> None
         ]
         columns.append([metric, *cells])
     widths = [max(map(len, column)) for column in columns]
-    print(f"\nScores on {len(dataset):,} test rows (* best in column)")
+    print(f"\nScores on {rows:,} test rows (* best in column)")
     for name, *cells in zip(*columns, strict=True) if scores else ():
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="  ")
     for name in dict.fromkeys(key.partition("_at_")[0] for key in shared if "_at_" in key):
@@ -31,7 +29,7 @@ def print_scores(scores: Scores, predictor: Predictor, dataset: Dataset) -> None
         print(f"{name:12}", *(f" at {k.partition('_at_')[2]}: {shared.pop(k):.4f}" for k in keys))
     if shared:
         print("For every decoder:", ", ".join(f"{k} {value:.4f}" for k, value in shared.items()))
-    if unseen := dataset.targets.names[len(predictor.label_names) :]:
+    if unseen:
         shown = ", ".join(unseen[:5]) + (", ..." if len(unseen) > 5 else "")
         print(f"Labels never seen in training count as missed ({len(unseen)}): {shown}")
 

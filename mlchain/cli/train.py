@@ -12,7 +12,7 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 
 from mlchain.atomic import staged
-from mlchain.cli.datasets import load_data
+from mlchain.cli.datasets import load_training
 from mlchain.cli.history import History
 from mlchain.cli.launch import launch
 from mlchain.cli.results import print_scores, write_scores
@@ -56,20 +56,23 @@ def _run(settings: dict[str, Any], stack: ExitStack) -> None:
     if team.size > 1:
         check_distributable(recipe)
     task_of = partial(fit_task, recipe)
-    training, test = load_data(settings["data"], task_of, recipe.seed, recipe.time_ordered)
+    training, test, rest = load_training(settings["data"], recipe)
     # A bad test label should stop the run now, not after the training.
     scored = test is not None and is_labelled(task_of(training.targets).compact(test.targets)).any()
-    print(f"Training on {len(training):,} rows with {len(training.targets.columns):,} targets")
+    count = len(training) + (rest.shards.count - len(rest.taken) if rest else 0)
+    print(f"Training on {count:,} rows with {len(training.targets.columns):,} targets")
 
     tables = (training.features.values, training.features.texts, training.targets.values)
-    fingerprint = joblib.hash((vars(recipe) | {"trainer": None}, tables))
+    fingerprint = joblib.hash(
+        (vars(recipe) | {"trainer": None}, tables, rest and rest.fingerprint())
+    )
     if not place.begin(fingerprint):
         return
     stages = Stages(place.checkpoints, settings["checkpoint_seconds"], team=team)
     if team.is_first:
         loggers, history = _loggers(settings, folder), History(place.checkpoints / "history.jsonl")
         stages.loggers, stages.progress = [*loggers, history], True
-    predictor = fit(training, recipe, stages)
+    predictor = fit(training, recipe, stages, rest)
     team.disband()
     if not team.is_first:
         return
@@ -87,7 +90,7 @@ def _run(settings: dict[str, Any], stack: ExitStack) -> None:
         evaluation = evaluate_rows(predictor, test, keep=settings["report"])
         scores = evaluation.scores
         write_scores(scores, folder / "metrics.json")
-        print_scores(scores, predictor, test)
+        print_scores(scores, len(test), test.targets.names[len(predictor.label_names) :])
     else:
         print("There are no labelled test rows to score it on.")
     for logger in loggers:

@@ -40,6 +40,7 @@ class Table:
     named: bool = True
     source: str = "the input"
     lines: np.ndarray | None = None
+    unit: str = "line"  # what `lines` count
 
     def __len__(self) -> int:
         return self.values.shape[0]
@@ -63,7 +64,7 @@ class Table:
 
     def locate(self, row: int) -> str:
         """Where a row is, for an error message."""
-        place = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        place = f"row {row}" if self.lines is None else f"{self.unit} {self.lines[row]}"
         return f"{self.source}, {place}"
 
 

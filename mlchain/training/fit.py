@@ -50,12 +50,12 @@ def fit(
             f"Found input variables with inconsistent numbers of samples: {len(dataset.features)} "
             f"rows of features and {len(dataset.targets)} of targets."
         )
-    weight = _row_weights(dataset)
+    weight = row_weights(dataset)
     if not weight.all():
         dataset = replace(dataset, weights=weight).take(weight > 0)
     held_out = HeldOut(dataset, recipe, fit_task(recipe, dataset.targets))
     given, dataset = dataset, held_out.training
-    task, weight = fit_task(recipe, dataset.targets), _row_weights(dataset)
+    task, weight = fit_task(recipe, dataset.targets), row_weights(dataset)
     features = given.features
     schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
     if is_tree(recipe):
@@ -117,7 +117,7 @@ def _tf_idf(features: Table, y: Tensor, recipe: Recipe) -> Callable[[np.ndarray]
     return partial(TfIdf.fit, max_terms=max(MIN_TERMS, room), max_share=share)
 
 
-def _row_weights(dataset: Dataset) -> np.ndarray:
+def row_weights(dataset: Dataset) -> np.ndarray:
     if dataset.weights is None:
         return np.ones(len(dataset), np.float32)
     weight = np.asarray(dataset.weights).astype(np.float32)

@@ -24,16 +24,15 @@ _QUOTED = r'"(?:[^"]++|"")*+"'
 
 def read_delimited(content: Content, options: ReadOptions, expected: Sequence[str]) -> Untyped:
     text = content.text(options.encoding)
-    # Quoted cells are masked, so that only the marks between cells are counted.
-    end = len(text) if len(text) < 1 << 18 else text.find("\n", 1 << 18) + 1 or len(text)
-    head = re.sub(rf"(?<![^\n{_DELIMITERS} ]){_QUOTED}", "x", text[:end]).split("\n")[:1000]
-    head = [line for line in head if line.strip()]
+    head = _head(text)
     delimiter = options.delimiter or _delimiter(head, content.suffix, expected)
     if delimiter == " ":
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
         head = [" ".join(line.split()) for line in head]
     width = _usual_width(head, delimiter)[0]
-    text, quoting = _settle_quotes(text, delimiter, content.name)
+    text, quoting = (
+        _settle_quotes(text, delimiter, content.name) if content.quotes else (text, False)
+    )
     columns, lines, ragged = _parse(text, delimiter, quoting, width, content.name)
     del text
     source = from_grid(columns, lines, content.name, options.header, expected)
@@ -51,6 +50,31 @@ def read_delimited(content: Content, options: ReadOptions, expected: Sequence[st
                 f"Quote a cell that holds {delimiter!r}, or check data.delimiter."
             )
     return replace(source, usual_decimal="," if delimiter == ";" else ".")
+
+
+def find_delimiter(content: Content, options: ReadOptions, expected: Sequence[str]) -> str:
+    head = _head(content.text(options.encoding))
+    return options.delimiter or _delimiter(head, content.suffix, expected)
+
+
+def row_pattern(delimiter: str) -> str:
+    """A row with its line feed. It does not match one that ends inside a quoted cell."""
+    mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
+    unfinished = rf'{pad}"(?:[^"]++|"")*+(?:"{pad})?\Z'
+    cell = rf"(?>{pad}{_QUOTED}{pad}(?=[\n{mark}])|(?!{unfinished})[^\n{mark}]*+)"
+    return rf'(?>[^"\n]*+\n|{cell}(?:{mark}{cell})*+\n)'
+
+
+def has_plain_quotes(text: str) -> bool:
+    """Whether tab-separated text has a quote that shows it to be a character like any other."""
+    return '"' in text and not _settle_quotes(text, "\t", "")[1]
+
+
+def _head(text: str) -> list[str]:
+    """The first lines. Quoted cells are masked, so that only the marks between cells count."""
+    end = len(text) if len(text) < 1 << 18 else text.find("\n", 1 << 18) + 1 or len(text)
+    head = re.sub(rf"(?<![^\n{_DELIMITERS} ]){_QUOTED}", "x", text[:end]).split("\n")[:1000]
+    return [line for line in head if line.strip()]
 
 
 def _usual_width(head: list[str], delimiter: str) -> tuple[int, int]:

@@ -11,13 +11,13 @@ from mlchain.data.options import ReadOptions
 from mlchain.data.readers import tags
 from mlchain.data.readers.content import Content
 from mlchain.data.readers.labels import read_label_names
+from mlchain.data.readers.sources import MAX_COLUMNS, check_width
 from mlchain.data.readers.tokens import Tokens, blocks
 from mlchain.data.schema import Schema
 from mlchain.data.table import Column, Dataset, Table
 from mlchain.errors import InputError
 
-MAX_COLUMNS = 1 << 24
-_HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*$", re.MULTILINE)
+HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \t]+(\d+)[ \t]*$", re.MULTILINE)
 
 
 def looks_like_libsvm(content: Content) -> bool:
@@ -27,16 +27,18 @@ def looks_like_libsvm(content: Content) -> bool:
     )
 
 
+def without_comments(text: str) -> str:
+    return re.sub(r"#.*", "", text) if "#" in text else text
+
+
 def read_libsvm(content: Content, options: ReadOptions, like: Schema | None) -> Dataset:
-    text = content.text(options.encoding)
-    text = re.sub(r"#.*", "", text) if "#" in text else text
-    header = _HEADER.match(text)
+    text = without_comments(content.text(options.encoding))
+    header = HEADER.match(text)
     rows, width, count = map(int, header.groups()) if header else (None, None, None)
+    check_width(max(width or 0, count or 0), content.name)
     place, labels = _rows(text, header.end() if header else 0, rows, content.name)
     values = csr_array(place.values)
     del text
-    if max(width or 0, count or 0) > MAX_COLUMNS:
-        raise InputError(f"{content.name} declares over {MAX_COLUMNS:,} features or labels.")
     if like is None and not (values.nnz and len(labels.flatten())):
         raise InputError(f"{content.name} has no rows with labels and features.")
 

@@ -1,6 +1,7 @@
 """Parquet, JSON Lines and JSON arrays of records."""
 
 import json
+from dataclasses import replace
 from itertools import chain
 from operator import methodcaller
 from typing import Any
@@ -25,8 +26,14 @@ def read_parquet(content: Content) -> Untyped:
         table = parquet.ParquetFile(pa.BufferReader(content.data)).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{content.name} cannot be read as Parquet: {error}") from error
+    return from_arrow(table, content.name, np.arange(len(table)))
+
+
+def from_arrow(table: pa.Table, name: str, rows: np.ndarray) -> Untyped:
+    """`rows` are the rows' numbers in the file."""
     columns = [cells.combine_chunks() for cells in table.columns]
-    return _source(list(zip(table.column_names, columns, strict=True)), content.name, None)
+    source = _source(list(zip(table.column_names, columns, strict=True)), name, rows)
+    return replace(source, table=replace(source.table, unit="row"))
 
 
 def read_json(content: Content, options: ReadOptions) -> Untyped:

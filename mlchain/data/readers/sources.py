@@ -9,7 +9,9 @@ from scipy import sparse
 
 from mlchain.data.readers.cells import CellReader
 from mlchain.data.table import Column, Table, to_dense
+from mlchain.errors import InputError
 
+MAX_COLUMNS = 1 << 24
 Wanted = Sequence[tuple[int, Column | None]]  # positions, each with the kind it must have, if any
 
 
@@ -89,6 +91,14 @@ class Untyped:
 
 
 Source = Typed | Untyped
+
+
+def check_width(width: int, source: str) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{source} declares {width:,} features or labels, over the limit of {MAX_COLUMNS:,}. "
+            "Renumber the ones in use, or hash features into fewer columns."
+        )
 
 
 def place_name(position: int) -> str:
