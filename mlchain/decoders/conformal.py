@@ -139,6 +139,8 @@ class ConformalSets(Conformal):
     def search(self, dist: Joint) -> Listed:
         self.check_fitted()
         labels, log_prob, gap = dist.top_sets(self.most + 1)
+        # A sampled normaliser must be the very one that the limit was found with.
+        log_prob = log_prob - log_prob[:, :1] - self.score(dist, labels[:, 0])[:, None]
         inside = -log_prob <= self.limit  # type: ignore[operator]
         complete = -(log_prob[:, -1] + gap) > self.limit  # type: ignore[operator]
         if labels.shape[1] <= self.most:  # there are no other sets

@@ -104,7 +104,7 @@ class MinimumRisk(SamplingDecoder):
 
     def decode(self, dist: Joint) -> Tensor:
         if not dist.enumerable:
-            return dist.by_rows(self._best_candidate, self.row_cost(dist), dist.argmax())
+            return dist.by_rows(self._best_candidate, self.row_cost(dist), self._seeds(dist))
         sets = all_label_sets(dist.num_labels, torch.empty(0, device=dist.device, dtype=dist.dtype))
         table = loss_table(as_task_loss(self.task_loss), sets, sets)
 
@@ -115,11 +115,22 @@ class MinimumRisk(SamplingDecoder):
 
     def row_cost(self, dist: Joint) -> int:
         """About how many numbers of memory a search needs for one row."""
-        count, outcomes = dist.num_labels, dist[:1].outcomes(self.sampling).weights.shape[1]
+        count, outcomes = (
+            dist.num_labels,
+            dist[:1].beliefs().outcomes(self.sampling).weights.shape[1],
+        )
         neighbours = 0 if isinstance(as_task_loss(self.task_loss), CountLoss) else count**2
         return dist.row_cost(self.sampling) + outcomes * max(3 * _CANDIDATES, count) + neighbours
 
-    def _best_candidate(self, dist: Joint, mode: Tensor) -> Tensor:
+    def _seeds(self, dist: Joint) -> Tensor:
+        """The mode and, since rules may forbid every other candidate, more allowed sets."""
+        seeds = [dist.argmax()]
+        if isinstance(dist, Constrained):
+            p = dist.beliefs().marginals(self.sampling)
+            seeds += [dist.best_allowed(p - cut) for cut in (0.15, 0.3, 0.5)]
+        return torch.stack(seeds, 1)
+
+    def _best_candidate(self, dist: Joint, seeds: Tensor) -> Tensor:
         outcomes = dist.beliefs().outcomes(self.sampling)
         likeliest = outcomes.weights.argsort(descending=True, stable=True)[:, :_CANDIDATES]
         draws = outcomes.take(likeliest)
@@ -127,11 +138,7 @@ class MinimumRisk(SamplingDecoder):
         sizes = torch.cat([small.expand(len(dist), -1), draws.sum(-1).long()], 1)
         ranks = outcomes.marginals().argsort(descending=True, stable=True).argsort()
         tops = (ranks[:, None] < sizes[..., None]).to(dist.dtype)
-        candidates = torch.cat([mode[:, None], tops, draws], 1)
-        if isinstance(dist, Constrained):  # the rules may forbid all the others
-            p = outcomes.marginals()
-            allowed = torch.stack([dist.best_allowed(p - cut) for cut in (0.15, 0.3, 0.5)], 1)
-            candidates = torch.cat([candidates, allowed], 1)
+        candidates = torch.cat([seeds, tops, draws], 1)
         task_loss = as_task_loss(self.task_loss)
         risks = expected_loss(task_loss, outcomes, candidates)
         best = _lowest(dist, risks, candidates.transpose(0, 1))

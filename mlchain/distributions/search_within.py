@@ -18,7 +18,8 @@ class _Within(Search):
     def __init__(self, tree: Tree, k: int, budget: int, known: Tensor, rules: Rules | None) -> None:
         super().__init__(tree, k, budget)
         self.fixed = (0.5 - known).nan_to_num_(0).mul_(2 * FIXED).T.contiguous()
-        self.rules, self.first = rules, None
+        self.rules = rules
+        self.first: Tensor | None = None
         self.still_due = _least_cost_after(tree, known).T.contiguous()
 
     def start_from(self, y: Tensor, usable: Tensor) -> None:

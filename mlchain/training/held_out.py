@@ -1,7 +1,6 @@
 """Rules before training, and after it whatever is fitted on rows that the model never saw."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +48,7 @@ class HeldOut:
         levels = [] if recipe.conformal is None else [recipe.conformal]
         levels += [decoder.recall] if isinstance(decoder, decoders.RecallControl) else []
         tunes = recipe.calibrate or (decoder.needs_fit and not decoder.guarantees)
-        self.training, self.tuning, self.proving = dataset, None, None
+        self.training = dataset
         if tunes or levels:
             self._split(dataset, task, tunes, levels)
         if dataset.features.named and not dataset.features.columns:
@@ -91,7 +90,7 @@ class HeldOut:
         self.tuning, self.proving = dataset.take(held[:cut]), dataset.take(held[cut:])
 
     def finish(self, predictor: Predictor) -> Predictor:
-        def seen(rows: Any) -> tuple[Distribution, Tensor]:
+        def seen(rows: Dataset) -> tuple[Distribution, Tensor]:
             y = self.decisions.with_parents(predictor.task.encode(rows.targets))
             return predictor.distribution(rows.features), y
 
