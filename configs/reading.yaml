@@ -6,6 +6,7 @@ data:
   category: null
   tag_separator: null
   label_names: null
+  features: null
   header: null
   delimiter: null
   decimal: null

@@ -29,6 +29,16 @@ time_ordered: false # rows run from oldest to newest, so validate and test on th
 self_training: 0 # rounds of learning from rows that have no labels
 seed: 0
 
+rules: # which label sets are allowed; see docs/decisions.md
+  hierarchy: null # {parent: [child, ...]}, or a Mulan XML file; null takes that of data.labels
+  exclusive: null # groups of which at most one applies: [[a, b], [c, d, e]]
+  at_least: null
+  at_most: null
+  exactly: null
+calibrate: false # rescale the probabilities on held-out rows
+conformal: null # such as 0.9: how often a set of label sets, or a box, is to hold the truth
+held_out_fraction: 0.2 # never trained on, if those two or the decoder need such rows
+
 optimizer:
   name: auto # lbfgs for linear models and smooth losses, else adam
   learning_rate: 0.003 # this and the next two are for adam
@@ -36,6 +46,7 @@ optimizer:
   patience: 10
 
 output_dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+report: true # write output_dir/report.html
 overwrite: false
 resume: false
 checkpoint_seconds: 30

@@ -6,7 +6,8 @@ from typing import Any
 from mlchain.errors import InputError
 
 _COLUMN_LISTS = ("id", "ignore", "text", "category")
-_CHOICES = {"decimal": (".", ","), "header": (True, False), "index_base": (0, 1)}
+_CHOICES = {"decimal": (".", ","), "index_base": (0, 1)}
+_CHOICES |= dict.fromkeys(("header", "features"), (True, False))
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -20,6 +21,7 @@ class ReadOptions:
     category: tuple[str, ...] | None = None  # columns read as categories
     tag_separator: str | None = None
     label_names: str | None = None  # a file with one name a line, for labels given as ids
+    features: bool | None = None  # false for a training file of labels alone
     header: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None

@@ -22,14 +22,16 @@ def repeat_roles(source: Source, like: Schema, options: ReadOptions) -> Dataset:
     table = source.table
     if not table.named or not (like.named or set(feature_names) <= set(table.names)):
         table = _renamed(table, dict(enumerate(_names_by_position(source, like))))
+    labels_and_ids = set(find_columns(table, [*like.label_columns, *like.ids]).values())
+    if len(labels_and_ids) == len(table.columns) and not find_columns(table, feature_names):
+        like, feature_names = replace(like, features=()), []  # only `given` can use such a file
     features = positions_of(table, feature_names, "the model")
     tag_column = find_columns(table, like.label_columns).get(like.tag_column or "")
     found = find_columns(table, target_names) if tag_column is None else {}
     taken = set(features)  # a tag may share its name with a feature
     wanted = list(zip(features, like.features, strict=True))
-    targets = [
-        (found[c.name], c) for c in like.targets if found.get(c.name, features[0]) not in taken
-    ]
+    found = {name: position for name, position in found.items() if position not in taken}
+    targets = [(found[c.name], c) for c in like.targets if c.name in found]
     taken |= {position for position, _ in targets}
     table = _renamed(table, {position: column.name for position, column in (*wanted, *targets)})
     source = replace(source, table=table)

@@ -43,6 +43,9 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
     }
     forced: dict[int, Column] = {p: Column(names[p], "text") for p in chosen["text"]}
     forced |= {p: Column(names[p], "category") for p in chosen["category"]}
+    if options.features is False and labels is None:
+        others = {*chosen["id"], *chosen["ignore"]}
+        labels = [n for p, n in enumerate(names) if p not in others and not is_named_id(source, p)]
     targets = label_positions(table, source.labels if labels is None else labels)
     if isinstance(labels, int):
         _refuse_counted(source, targets, {*chosen["id"], *chosen["ignore"]})
@@ -55,8 +58,13 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
         if len(ids) + len(codes) < len(rest):
             ids = sorted(ids + codes)
     features = [position for position in rest if position not in ids]
-    if not features:
-        raise InputError(f"{table.source} has no feature column beside its labels and ids.")
+    if options.features is False:
+        features = []
+    elif not features:
+        raise InputError(
+            f"{table.source} has no feature column beside its labels and ids. To learn from the "
+            "labels alone, set data.features=false."
+        )
     find_columns(table, [names[p] for p in (*features, *targets, *ids)])  # refuses a repeated name
 
     decimal = options.decimal or find_decimal(source, [p for p in features if p not in forced])
