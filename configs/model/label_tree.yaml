@@ -4,4 +4,4 @@ codes: clustered # or binary: two children a node, in the labels' own order
 arity: 64 # the most children of a node
 beam_width: 10 # nodes kept a level in the search for the top labels
 prune: 0.01 # a node drops the features that move no logit by this much
-unit_length: null # scale rows to length 1; null does so for sparse counts, such as words
+tf_idf: null # weigh features by rarity and scale rows to length 1; null does so for bags of words

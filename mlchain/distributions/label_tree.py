@@ -27,7 +27,7 @@ class TreeLabels(Factorized):
     per_row = ("_rows",)
 
     def __init__(self, tree: "Tree", x: SparseRows) -> None:
-        self.tree, self.x, self.num_labels, self.never_empty = tree, x, tree.num_labels, False
+        self.tree, self.x, self.num_labels = tree, x, tree.num_labels
         self._rows = tree.bias.new_empty(x.shape[0], 0)
 
     @cached_property

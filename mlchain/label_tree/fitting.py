@@ -9,14 +9,23 @@ from torch import Tensor
 from mlchain.errors import InputError, check_count
 from mlchain.label_tree import shape
 from mlchain.label_tree.regressions import Regressions
-from mlchain.label_tree.sparse import Block, as_sparse, offsets_of, owners, runs, take, unit_rows
+from mlchain.label_tree.sparse import (
+    Block,
+    as_sparse,
+    is_bag,
+    offsets_of,
+    owners,
+    rarity,
+    runs,
+    take,
+    unit_rows,
+)
 from mlchain.linear import Features, SparseRows
 from mlchain.registry import unknown
 
-L2_RANGE, L2_FACTOR = (1e-3, 1e5), 3
+L2_RANGE, L2_FACTOR = (1e-3, 1e5), 2
 MIN_VALIDATION_ROWS, SELECTION_ENTRIES = 4, 2**21
 CERTAIN = 30.0
-TOL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Settings:
     codes: str = "clustered"
     beam_width: int = 10
     prune: float = 0.01
-    unit_length: bool | None = None
+    tf_idf: bool | None = None
     l2: float | None = None
 
     def __post_init__(self) -> None:
@@ -37,8 +46,8 @@ class Settings:
             raise unknown("model.codes", self.codes, known)
         if not 0 <= self.prune < 1:
             raise InputError(f"model.prune must be at least 0 and below 1, not {self.prune!r}.")
-        if self.unit_length not in (None, True, False):
-            raise InputError("model.unit_length must be true, false or null.")
+        if self.tf_idf not in (None, True, False):
+            raise InputError("model.tf_idf must be true, false or null.")
 
 
 @dataclass(frozen=True)
@@ -77,9 +86,10 @@ def fit_tree(
     """
     x, y, labels = examples.x, examples.y, examples.y.shape[1]
     y = shape.with_implied(parents, certain, y)
-    unit_length = _is_bag(x) if settings.unit_length is None else bool(settings.unit_length)
-    x = unit_rows(x) if unit_length else x
-    arity = 2 if settings.codes == "binary" else shape.even_arity(labels + 1, settings.arity)
+    tf_idf = is_bag(x.values, x.shape) if settings.tf_idf is None else settings.tf_idf
+    scale = rarity(x) if tf_idf else None
+    x = x if scale is None else unit_rows(x, scale)
+    arity = 2 if settings.codes == "binary" else settings.arity
     clustered = settings.codes == "clustered" and labels > arity
     parents = shape.narrowed(parents, arity, shape.profiles(parents, x, y) if clustered else None)
     parents, children, levels = shape.by_level(parents, labels)
@@ -99,17 +109,10 @@ def fit_tree(
         "keys": torch.cat(keys),
         "weights": _stacked(weights),
         "bias": biases.masked_fill_(children < 0, -torch.inf),
-        "unit_length": unit_length,
+        "scale": scale,
         "beam_width": settings.beam_width,
         "penalties": penalties,
     }, y.columns.bincount(minlength=labels)
-
-
-def _is_bag(x: SparseRows) -> bool:
-    """Whether rows look like counts of words, whose length says little about the labels."""
-    rows, width = x.shape
-    mostly_zero = 4 * int(x.values.count_nonzero()) < rows * width
-    return width >= 100 and mostly_zero and not (x.values < 0).any()
 
 
 def _stacked(parts: list[Tensor]) -> Tensor:
@@ -185,4 +188,4 @@ class _Nodes:
 
 def _tolerance(problem: Regressions) -> float:
     """Small problems are cheap to polish."""
-    return min(max(1e-8 * len(problem.block.rows.values), 1e-6), TOL)
+    return min(max(1e-8 * len(problem.block.rows.values), 1e-6), 1e-3)

@@ -34,16 +34,9 @@ def with_implied(parents: Tensor, implied: Tensor, y: SparseRows) -> SparseRows:
     return take(rows_under(parents, y), source).transposed
 
 
-def even_arity(labels: int, most: int) -> int:
-    """The fewest children a node that make the tree no deeper than `most` would."""
-    depth = max(1, math.ceil(math.log(labels, most) - 1e-9))
-    return min(most, labels, 8 * math.ceil(labels ** (1 / depth) / 8 - 1e-9))
-
-
 def profiles(parents: Tensor, x: SparseRows, y: SparseRows) -> SparseRows:
-    """For each node, the direction of its rows' sum, in which rare features count for more."""
-    rarity = ((1 + x.shape[0]) / (1 + x.columns.bincount(minlength=x.shape[1]))).log() + 1
-    return unit_rows(multiply(rows_under(parents, y), unit_rows(x, rarity)))
+    """For each node, the mean direction of its rows."""
+    return unit_rows(multiply(rows_under(parents, y), unit_rows(x)))
 
 
 def narrowed(parents: Tensor, arity: int, profile: SparseRows | None) -> Tensor:

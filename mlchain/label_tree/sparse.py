@@ -1,6 +1,7 @@
 """Rearranging sparse rows, and products with a weight vector of its own for each node."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -47,6 +48,20 @@ def unit_rows(x: SparseRows, scale: Tensor | None = None) -> SparseRows:
     rows = owners(x)
     squares = values.new_zeros(x.shape[0]).index_add_(0, rows, values.square())
     return replace(x, values=values * squares.clamp_(min=1e-30).rsqrt_().index_select(0, rows))
+
+
+def is_bag(values: Tensor, shape: Sequence[int]) -> bool:
+    """Whether a matrix with these stored `values` looks like counts or weights of words."""
+    mostly_zero = 4 * int(values.count_nonzero()) < shape[0] * shape[1]
+    return shape[1] >= 100 and mostly_zero and not (values < 0).any()
+
+
+def rarity(x: SparseRows) -> Tensor:
+    """The scale at which each column's mean nonzero size is its inverse document frequency."""
+    rows, width = x.shape
+    uses = x.columns[x.values != 0].bincount(minlength=width)
+    sums = x.columns.bincount(x.values.abs().double(), minlength=width)
+    return ((1 + ((1 + rows) / (1 + uses)).log()) * uses / sums).nan_to_num(0).float()
 
 
 def multiply(left: SparseRows, right: SparseRows) -> SparseRows:

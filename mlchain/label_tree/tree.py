@@ -19,11 +19,13 @@ class Tree(nn.Module):
     Inner node n has the `children[n]`: a label, the inner node numbered that less L, or -1.
     `levels` counts the inner nodes at each depth. The children's logits are `bias[n]` plus the
     rows of `weights` whose `keys` are n * in_features + feature, each times that feature.
+    With a `scale` for each feature, rows are first scaled by it and then to length 1.
     """
 
     children_of: Tensor
     weights: Tensor
     bias: Tensor
+    scale: Tensor | None
 
     def __init__(
         self,
@@ -34,12 +36,12 @@ class Tree(nn.Module):
         keys: Tensor,
         weights: Tensor,
         bias: Tensor,
-        unit_length: bool,
+        scale: Tensor | None,
         beam_width: int,
         penalties: Sequence[float],
     ) -> None:
         super().__init__()
-        self.in_features, self.exclusive, self.unit_length = in_features, exclusive, unit_length
+        self.in_features, self.exclusive = in_features, exclusive
         self.levels, self.beam_width, self.penalties = list(levels), beam_width, list(penalties)
         self.num_labels = int((children >= 0).sum()) - len(children) + 1
         is_label = (children >= 0) & (children < self.num_labels)
@@ -47,6 +49,7 @@ class Tree(nn.Module):
         self.lookup = Lookup(keys, len(children) * in_features)
         self.register_buffer("children_of", children.long(), persistent=False)
         self.register_buffer("weights", weights, persistent=False)
+        self.register_buffer("scale", scale, persistent=False)
         self.register_buffer("bias", bias, persistent=False)
 
     def parents(self) -> Tensor:
@@ -61,7 +64,7 @@ class Tree(nn.Module):
             raise InputError(
                 f"Expected features of shape [rows, {self.in_features}], not {list(x.shape)}."
             )
-        return unit_rows(as_sparse(x)) if self.unit_length else as_sparse(x)
+        return as_sparse(x) if self.scale is None else unit_rows(as_sparse(x), self.scale)
 
     def log_marginals(self, x: SparseRows) -> Tensor:
         """log P(label) for every label, `[B, L]`."""

@@ -13,12 +13,14 @@ from scipy.sparse import csr_array
 from mlchain import decoders, heads
 from mlchain.data.preprocessing import Preprocessor
 from mlchain.data.readers.labels import is_mulan_file, mulan_hierarchy
+from mlchain.data.scaling import stored
 from mlchain.data.sparse_labels import is_labelled, sparse_binary
 from mlchain.data.table import Dataset, Table
 from mlchain.data.tensors import to_features
 from mlchain.decisions import Decisions
 from mlchain.errors import InputError
 from mlchain.heads.label_tree import LabelTree
+from mlchain.label_tree.sparse import is_bag
 from mlchain.model import Model, Part
 from mlchain.ranked import MANY_LABELS
 from mlchain.registry import find
@@ -64,7 +66,9 @@ def fit_tree(
     else:
         labels, rows = _labelled(dataset.targets, decisions)
         y, options["names"] = to_features(labels), dataset.targets.names
-    preprocessor = Preprocessor.fit(dataset.features, recipe.standardize)
+    values = dataset.features.values  # centring a common word would hide that this is a bag
+    bag = options["tf_idf"] is not False and is_bag(torch.tensor(stored(values)), values.shape)
+    preprocessor = Preprocessor.fit(dataset.features, recipe.standardize and not bag)
     stages.say(preprocessor.describe())
     x = preprocessor.transform(dataset.features)
     if y.shape[0] < len(weight):
