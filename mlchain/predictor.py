@@ -210,6 +210,8 @@ class Predictor:
         elif decoder.needs_fit and decoder.name == self.decoder["name"]:
             own = self.find_decoder()
             decoder = own if replace(own, **{str(own.learned): None}) == decoder else decoder
+        if isinstance(decoder, decoders.FMeasure) and decoder.never_empty is None:
+            return replace(decoder, never_empty=getattr(self.task, "never_empty", False))
         return decoder.for_labels(self.label_names) if isinstance(decoder, LabelWise) else decoder
 
     def batches(self, table: Table) -> Iterator[tuple[slice, Distribution]]:

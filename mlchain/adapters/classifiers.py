@@ -18,7 +18,6 @@ from mlchain.distributions.base import chunk_size
 from mlchain.distributions.queried_chain import QueriedChain
 from mlchain.errors import InputError
 from mlchain.heads.base import Head
-from mlchain.heads.binary_relevance import no_row_is_empty
 from mlchain.heads.classifier_chain import as_order
 from mlchain.linear import Features
 
@@ -31,11 +30,8 @@ class _Classifiers(Head):
 
     fitted_by_prepare = True
 
-    def __init__(
-        self, in_features: int, fitted: list[Any], order: list[int] | None, never_empty: bool
-    ) -> None:
+    def __init__(self, in_features: int, fitted: list[Any], order: list[int] | None) -> None:
         super().__init__()
-        self.never_empty = never_empty
         self.fitted, self.order, self.width = fitted, order, len(fitted)
 
     @classmethod
@@ -66,14 +62,13 @@ class _Classifiers(Head):
         return {
             "fitted": fitted,
             "order": places if chain else None,
-            "never_empty": no_row_is_empty(y),
         }
 
     def forward(self, x: Features) -> Joint:
         matrix, device = as_matrix(x), (x if isinstance(x, Tensor) else x.values).device
         if self.order is None:
             logits = [_logits(classifier, matrix) for classifier in self.fitted]
-            return Factorized(torch.stack(logits, 1).to(device), self.never_empty)
+            return Factorized(torch.stack(logits, 1).to(device))
         first = _logits(self.fitted[0], matrix).to(device)
         return QueriedChain(
             first, partial(self._conditional, matrix), torch.tensor(self.order, device=device)

@@ -22,11 +22,15 @@ class FMeasure(SamplingDecoder):
 
     Any model is decoded from P(y_i = 1, |y| = s) (GFM: Dembczynski et al., NIPS 2011), and
     independent labels from their marginals alone (LFP: Ye et al., ICML 2012).
+
+    `never_empty` adds the knowledge that some label is on. Left at None, a `Predictor` sets it if
+    that held in every training row.
     """
 
     name = "f_measure"
     needs = "size_marginals"
     beta: float = 1.0
+    never_empty: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,17 +43,18 @@ class FMeasure(SamplingDecoder):
                 allowed = MinimumRisk(FBeta(self.beta), samples=self.samples, seed=self.seed)
                 best[rows] = allowed(dist[rows])
             return best
+        knowledge = (self.beta**2, bool(self.never_empty))
         if isinstance(dist, Factorized):
-            return dist.by_rows(lambda part: best_top_k(part, self.beta**2), 6 * dist.num_labels)
+            return dist.by_rows(lambda part: best_top_k(part, *knowledge), 6 * dist.num_labels)
         return dist.by_rows(
-            lambda part: _general(part.size_marginals(self.sampling), self.beta**2),
+            lambda part: _general(part.size_marginals(self.sampling), *knowledge),
             dist.row_cost(self.sampling),
         )
 
 
-def _general(marginals: SizeMarginals, beta2: float) -> Tensor:
+def _general(marginals: SizeMarginals, beta2: float, never_empty: bool = False) -> Tensor:
     """A set of k labels scores the sum of their gains, so each k's best is a top k."""
-    positive, best = marginals
+    positive, best = marginals.positive, marginals.empty - 2 * never_empty
     rows, count, largest = positive.shape
     places = torch.arange(count, device=best.device)
     true_sizes = places[:largest].to(best.dtype) + 1

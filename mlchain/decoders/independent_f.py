@@ -17,12 +17,12 @@ _FIRST_LOOK = 8
 _SMALL, _SERIES_TERMS = 0.03, 4
 
 
-def best_top_k(dist: Factorized, beta2: float) -> Tensor:
+def best_top_k(dist: Factorized, beta2: float, never_empty: bool) -> Tensor:
     logits = dist.logits
     if not len(logits):
         return torch.zeros_like(logits)
     rising = sort_rows_(logits.neg().contiguous())
-    size = _best_size(rising, beta2, dist.never_empty)[:, None]
+    size = _best_size(rising, beta2, never_empty)[:, None]
     lowest = -rising.gather(1, (size - 1).clamp(min=0)).where(size > 0, torch.nan)
     chosen = torch.ge(logits, lowest, out=rising)
     if len(tied := (chosen.sum(1) > size[:, 0]).nonzero()[:, 0]):

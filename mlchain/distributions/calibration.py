@@ -43,7 +43,7 @@ class Calibration(NamedTuple):
             case Chain():
                 return dist.rescaled(scale).shifted(shift.expand(len(dist), -1))
             case Factorized() | Scores():
-                return Factorized(moved(dist.scores), getattr(dist, "never_empty", False))
+                return Factorized(moved(dist.scores))
             case BernoulliMixture():
                 return BernoulliMixture(moved(dist.logits), dist.log_weights)
             case Mixture():

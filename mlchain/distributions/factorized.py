@@ -24,18 +24,15 @@ from mlchain.distributions.walk import bernoulli_log_prob
 class Factorized(Joint):
     """Independent labels: P(y_i = 1) = sigmoid(logits[:, i]), with `logits` of shape `[B, L]`.
 
-    Independent labels cannot rule out the empty set. `never_empty` says that the data do, and the
-    F-measure decoder then maximises given that knowledge. It changes no probability.
-
     >>> Factorized(torch.tensor([[2.0, -1.0]])).argmax()
     tensor([[1., 0.]])
     """
 
     per_row = ("logits",)
 
-    def __init__(self, logits: Tensor, never_empty: bool = False) -> None:
+    def __init__(self, logits: Tensor) -> None:
         self.logits = as_rows(logits, "logits")
-        self.num_labels, self.never_empty = logits.shape[1], never_empty
+        self.num_labels = logits.shape[1]
 
     @property
     def scores(self) -> Tensor:
@@ -67,7 +64,7 @@ class Factorized(Joint):
     def condition(self, y: Tensor) -> "Factorized":
         y = self.as_targets(y)
         check_possible(self.log_prob(y))
-        return Factorized(self.logits.where(y.isnan(), (y - 0.5) * torch.inf), self.never_empty)
+        return Factorized(self.logits.where(y.isnan(), (y - 0.5) * torch.inf))
 
     def marginals(self, sampling: Sampling = DEFAULT_SAMPLING) -> Tensor:
         return self.logits.sigmoid()

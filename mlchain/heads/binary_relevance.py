@@ -1,7 +1,5 @@
 """One logistic regression a label."""
 
-from typing import Any
-
 from torch import Tensor
 
 from mlchain.distributions import Factorized
@@ -16,9 +14,6 @@ def no_row_is_empty(y: Tensor) -> bool:
 class BinaryRelevance(Head):
     """Independent labels: P(y_i = 1 | x) = sigmoid(w_i . x + b_i).
 
-    With `never_empty`, the F-measure decoder predicts at least one label. `prepare` sets it if
-    every training row has one.
-
     >>> import torch
     >>> BinaryRelevance(in_features=5, num_labels=3)(torch.randn(2, 5))
     Factorized(rows=2, labels=3)
@@ -26,18 +21,12 @@ class BinaryRelevance(Head):
 
     separable = True
 
-    def __init__(self, in_features: int, num_labels: int, never_empty: bool = False) -> None:
+    def __init__(self, in_features: int, num_labels: int) -> None:
         super().__init__()
-        self.linear, self.never_empty = Linear(in_features, num_labels), never_empty
-
-    @classmethod
-    def prepare(cls, x: Features, y: Tensor, **options: Any) -> dict[str, Any]:
-        if options.get("never_empty") is None:
-            options["never_empty"] = no_row_is_empty(y)
-        return super().prepare(x, y, **options)
+        self.linear = Linear(in_features, num_labels)
 
     def initialise(self, y: Tensor) -> None:
         self.linear.make_constant(prior_logits(y))
 
     def forward(self, x: Features) -> Factorized:
-        return Factorized(self.linear(x), self.never_empty)
+        return Factorized(self.linear(x))

@@ -9,7 +9,6 @@ from mlchain.blocks import dense_blocks
 from mlchain.distributions import Factorized
 from mlchain.errors import InputError, check_count
 from mlchain.heads.base import Head
-from mlchain.heads.binary_relevance import no_row_is_empty
 from mlchain.linear import Features, SparseRows
 from mlchain.precision import product
 
@@ -44,11 +43,9 @@ class MLkNN(Head):
         values: Tensor,
         offsets: Tensor | None = None,
         columns: Tensor | None = None,
-        never_empty: bool = False,
     ) -> None:
         super().__init__()
         self.in_features, self.width = in_features, labels.shape[1]
-        self.never_empty = never_empty
         if offsets is None:
             values = values.double()  # so that rounding does not pick the neighbours
             norms = values.square().sum(1)
@@ -90,7 +87,6 @@ class MLkNN(Head):
 
         return arguments | {
             "log_odds": log_joint(1) - log_joint(0),
-            "never_empty": no_row_is_empty(y),
         }
 
     def counts(self, x: Features, leave_self_out: bool = False) -> Tensor:
@@ -113,4 +109,4 @@ class MLkNN(Head):
         return (SparseRows(self.offsets, self.columns, self.values, shape) @ block.T.contiguous()).T
 
     def forward(self, x: Features) -> Factorized:
-        return Factorized(self.log_odds.gather(0, self.counts(x)), self.never_empty)
+        return Factorized(self.log_odds.gather(0, self.counts(x)))

@@ -1,14 +1,14 @@
 """Targets that are 0 or 1."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import mlchain
-from mlchain.data.sparse_labels import sparse_binary
+from mlchain.data.sparse_labels import is_labelled, sparse_binary
 from mlchain.data.table import Matrix, Table
 from mlchain.data.targets import binary
 from mlchain.tasks.base import Task
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Labels(Task):
     name = "labels"
+    never_empty: bool = False
+
+    @classmethod
+    def fit(cls, targets: Table) -> Self:
+        y = sparse_binary(targets)
+        return cls(bool(((y == 1).sum(1) > 0)[is_labelled(y)].all()))
 
     def encode(self, targets: Table) -> Tensor:
         return torch.from_numpy(binary(targets))

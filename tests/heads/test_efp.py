@@ -7,7 +7,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 
 from mlchain import decoders
-from mlchain.distributions import Factorized, SizedLabels
+from mlchain.distributions import SizedLabels
 from mlchain.errors import InputError
 from tests import oracle
 from tests.examples import chain, example, factorized, label_counts, seeds
@@ -49,11 +49,12 @@ def test_the_joint_mode_is_refused():
         train(*labels_problem(), model="efp", decoder="joint_mode")
 
 
+@pytest.mark.parametrize("kind", [factorized, chain])
 @given(seeds, label_counts)
-def test_never_empty_is_best_given_that_the_set_is_not_empty(seed, count):
-    dist, table = example(factorized, seed, count)
+def test_never_empty_is_best_given_that_the_set_is_not_empty(kind, seed, count):
+    dist, table = example(kind, seed, count)
     table[:, 0] = 0
-    prediction = decoders.FMeasure()(Factorized(dist.logits, never_empty=True))
+    prediction = decoders.FMeasure(never_empty=True)(dist)
     risk = oracle.risk(table, oracle.f_loss, prediction)
     assert_allclose(risk, oracle.bayes_risk(table, oracle.f_loss), atol=1e-8)
 
@@ -61,6 +62,5 @@ def test_never_empty_is_best_given_that_the_set_is_not_empty(seed, count):
 @pytest.mark.parametrize(("empty", "option", "some"), [(0, None, 1), (1, None, 0), (0, False, 0)])
 def test_br_predicts_the_empty_set_only_if_training_showed_one(empty, option, some):
     y = np.r_[np.eye(5).repeat(4, 0), np.zeros((empty, 5))]
-    options = {"never_empty": option}
-    predictor = train(np.ones((len(y), 1)), y, model="br", model_options=options, l2=0)
-    assert predictor.predict([[1.0]], "f_measure").any() == some
+    predictor = train(np.ones((len(y), 1)), y, model="br", l2=0)
+    assert predictor.predict([[1.0]], decoders.FMeasure(never_empty=option)).any() == some
