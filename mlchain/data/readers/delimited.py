@@ -1,8 +1,10 @@
 """CSV and TSV files."""
 
+import csv
 import re
-from collections import Counter
+import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +31,7 @@ def read_delimited(content: Content, options: ReadOptions, expected: Sequence[st
     if delimiter == " ":
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
         head = [" ".join(line.split()) for line in head]
-    width = _usual_width(head, delimiter)[0]
+    width = _usual_width(head, delimiter)
     text, quoting = (
         _settle_quotes(text, delimiter, content.name) if content.quotes else (text, False)
     )
@@ -77,31 +79,31 @@ def _head(text: str) -> list[str]:
     return [line for line in head if line.strip()]
 
 
-def _usual_width(head: list[str], delimiter: str) -> tuple[int, int]:
-    """The most common number of cells in a line, and how many lines have it."""
-    widths = Counter(line.count(delimiter) + 1 for line in head)
+def _usual_width(head: list[str], delimiter: str) -> int:
+    """Arrow would take the width of the first line, which may be a title."""
+    widths = [line.count(delimiter) + 1 for line in head]
     # A short file can have more lines of title than of table.
     if len(head) < 10 and head and delimiter in head[-1]:
-        del widths[1]
-    return max(widths.items(), key=lambda item: item[1], default=(1, 0))
+        widths = [width for width in widths if width > 1]
+    return statistics.mode(widths or [1])
 
 
 def _delimiter(head: list[str], suffix: str, expected: Sequence[str]) -> str:
-    """The mark that cuts out the expected names or, failing that, the most lines alike."""
-    wanted = {folded(name) for name in expected}
-
-    def merit(mark: str) -> tuple[int, int]:
-        width, agreeing = _usual_width(head, mark)
-        cells = {folded(cell) for line in head[:10] for cell in line.split(mark)}
-        return len({cell for cell in cells & wanted if not cell.isdecimal()}), agreeing * (
-            width > 1
-        )
-
-    if head and folded(head[0]) in wanted and len(wanted) > 1 >= max(map(merit, _DELIMITERS))[0]:
-        return "\t"  # one column, whose commas divide nothing
+    """What the suffix or the expected names say, and otherwise what `csv.Sniffer` finds."""
     if suffix in (".tsv", ".tab") and any("\t" in line for line in head):
         return "\t"
-    return max(_DELIMITERS, key=merit)
+    wanted = {folded(name) for name in expected if not name.isdecimal()}
+    names = {folded(cell) for line in head[:10] for cell in re.split(f"[{_DELIMITERS}]", line)}
+    if head and len(wanted) > 1 and names & wanted == {folded(head[0])}:
+        return "\t"  # one column, whose commas divide nothing
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    # It needs nine lines in ten to agree, so titles, footers and ragged rows are tried without.
+    below_titles = (head[start:-1][:20] for start in range(min(10, len(head) - 2)))
+    for lines in (head, *below_titles, head[:2]):
+        with suppress(csv.Error):
+            return sniffer.sniff(re.sub("['\"]", "", "\n".join(lines)), _DELIMITERS).delimiter
+    return "\t"
 
 
 def _settle_quotes(text: str, delimiter: str, source: str) -> tuple[str, bool]:

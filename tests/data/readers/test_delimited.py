@@ -128,6 +128,13 @@ def test_one_text_column_is_not_cut_at_its_commas(read, cells):
     assert cells(data.features) == {"text": ["one, two", "three, four"]}
 
 
+@pytest.mark.parametrize("rows", [3, 40])
+@pytest.mark.parametrize("top", ["", "Survey\nExported today\n"])
+def test_the_separator_of_tags_is_not_taken_for_the_delimiter(read, top, rows):
+    data = read("a.csv", top + "size,tags\n" + "1.5,cat; dog\n" * rows, -1)
+    assert (data.features.names, data.targets.names) == (["size"], ["cat", "dog"])
+
+
 def test_ids_are_never_features(read):
     rows = "".join(f"{i},{i + 50},k{i},{i % 3},1\n" for i in range(30))
     data = read("a.csv", ",ID,code,x,y\n" + rows, "y")
