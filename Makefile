@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install train test lint benchmark
+.PHONY: install train test lint docs benchmark
 
 install: $(INSTALLED)
 
@@ -22,6 +22,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 benchmark: $(INSTALLED)
 	$(BIN)/python scripts/benchmark.py $(ARGS)

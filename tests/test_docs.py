@@ -4,6 +4,7 @@ A `console` block is shown but not run: an install, a benchmark, or a job for ot
 """
 
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -12,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import mlchain
 from mlchain.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -75,8 +75,6 @@ def test_the_readme_lists_every_page():
     ] == []
 
 
-def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    members = [getattr(mlchain, name) for name in mlchain.__all__]
-    names = [*mlchain.__all__, *(name for m in members for name in getattr(m, "__all__", []))]
-    assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
+def test_the_reference_is_current(capsys):
+    runpy.run_path(ROOT / "docs/make_api.py", run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs/api.md").read_text("utf-8"), "run `make docs`"
