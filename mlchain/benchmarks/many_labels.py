@@ -91,7 +91,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
     for rows in setup.sizes(200_000) if setup.among("generated") else ():
         labels = rows // 2
         predictor, test = fitted(labels, rows)
-        x = test.features.values
+        x = csr_array(test.features.values)
         # Untrained, as its speed does not depend on that. With every word it would take 8 GB.
         flat = heads.BinaryRelevance(FLAT_WORDS, labels).to(setup.device)
         hashed = csr_array((x.data, x.indices % FLAT_WORDS, x.indptr), (TEST_ROWS, FLAT_WORDS))

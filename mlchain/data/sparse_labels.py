@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from mlchain.data.scaling import stored, with_stored, without_duplicates
+from mlchain.data.scaling import stored, with_stored
 from mlchain.data.table import Matrix, Table
 from mlchain.data.targets import binary
 
@@ -15,7 +15,8 @@ _CELLS_AT_ONCE = 1 << 22
 def sparse_binary(table: Table) -> csr_array:
     """What `binary` gives, with only the ones and the NaNs stored."""
     if all(column.kind == "number" or column.categories == ("0", "1") for column in table.columns):
-        values = without_duplicates(csr_array(table.values, copy=True))
+        values = csr_array(table.values, copy=True)
+        values.sum_duplicates()
         wrong = (values.data != 0) & (values.data != 1) & ~np.isnan(values.data)
         if wrong.any():
             binary(table.select([int(values.indices[wrong.argmax()])]))  # which names the cell

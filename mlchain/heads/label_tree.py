@@ -83,8 +83,9 @@ class ClassTree(Head):
         for key, value in trees.items():
             target, name = key.split("/")
             own[int(target)][name] = value
-        self.trees: Any = nn.ModuleList(Tree(in_features, exclusive=True, **tree) for tree in own)
-        self.width = targets * max(tree.num_labels for tree in self.trees)
+        built = [Tree(in_features, exclusive=True, **tree) for tree in own]
+        self.trees: Any = nn.ModuleList(built)
+        self.width = targets * max(tree.num_labels for tree in built)
 
     @classmethod
     def prepare(  # type: ignore[override]

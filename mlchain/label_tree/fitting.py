@@ -1,4 +1,4 @@
-"""Grow a tree and fit its nodes, level by level. A node learns from the rows below it alone."""
+"""Grow a tree and fit its nodes, level by level."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,24 +8,19 @@ from torch import Tensor
 
 from mlchain.errors import InputError, check_count
 from mlchain.label_tree import shape
-from mlchain.label_tree.regressions import Regressions
+from mlchain.label_tree.nodes import Nodes
 from mlchain.label_tree.sparse import (
-    Block,
     as_sparse,
     is_bag,
     offsets_of,
-    owners,
     rarity,
     runs,
-    take,
     unit_rows,
 )
 from mlchain.linear import Features, SparseRows
 from mlchain.registry import unknown
 
-L2_RANGE, L2_FACTOR = (1e-3, 1e5), 2
-MIN_VALIDATION_ROWS, SELECTION_ENTRIES = 4, 2**21
-CERTAIN = 30.0
+CERTAIN = 30.0  # a logit
 
 
 @dataclass(frozen=True)
@@ -93,10 +88,11 @@ def fit_tree(
     clustered = settings.codes == "clustered" and labels > arity
     parents = shape.narrowed(parents, arity, shape.profiles(parents, x, y) if clustered else None)
     parents, children, levels = shape.by_level(parents, labels)
-    nodes = _Nodes(x, shape.rows_under(parents, y), children, exclusive)
+    nodes = Nodes(x, shape.rows_under(parents, y), children, exclusive)
     parts, penalties = [], []
     for level in torch.arange(len(children)).split(levels):
-        l2 = nodes.choose_penalty(level, examples) if settings.l2 is None else settings.l2
+        if (l2 := settings.l2) is None:
+            l2 = nodes.choose_penalty(level, examples.weight, examples.held_out)
         penalties.append(l2)
         for some in runs(nodes.costs[level], shape.ENTRIES_AT_ONCE):
             parts.append(nodes.fit(level[some], examples.weight, l2, settings.prune))
@@ -124,68 +120,3 @@ def _stacked(parts: list[Tensor]) -> Tensor:
         whole[end - len(part) : end] = part
         end -= len(part)
     return whole
-
-
-class _Nodes:
-    def __init__(self, x: SparseRows, under: SparseRows, children: Tensor, exclusive: bool) -> None:
-        self.x, self.under, self.children, self.exclusive = x, under, children, exclusive
-        self.root = under.shape[0] - len(children)
-        entries = offsets_of(x.offsets.diff()[under.columns] + children.shape[1] // 4 + 1)
-        self.costs = entries[under.offsets[self.root :]].diff()
-
-    def _problem(self, nodes: Tensor) -> tuple[Regressions, Tensor]:
-        """The nodes' regressions, and the row behind each of their examples."""
-        visits, children = take(self.under, nodes + self.root), self.children[nodes]
-        block, rows = Block(take(self.x, visits.columns), visits.offsets.diff()), self.x.shape[0]
-        node, slot = (children >= 0).nonzero().unbind(1)
-        on = take(self.under, children[node, slot])
-        child = owners(on)
-        places = torch.searchsorted(
-            block.node * rows + visits.columns, node[child] * rows + on.columns
-        )
-        targets = torch.zeros(len(block.node), children.shape[1])
-        targets[places, slot[child]] = 1
-        return Regressions(block, targets, self.exclusive), visits.columns
-
-    def choose_penalty(self, level: Tensor, examples: Examples) -> float:
-        """Lower the penalty for as long as that helps the held-out rows, at some of the nodes."""
-        level = level[torch.randperm(len(level))]
-        sample = level[self.costs[level].cumsum(0) - self.costs[level] < SELECTION_ENTRIES]
-        problem, rows = self._problem(sample)
-        weight, held_out = examples.weight[rows], examples.held_out[rows]
-        squares = problem.block.rows.values.square().mean().nan_to_num(1)
-        l2 = float(squares * len(problem.block.rows.values) / max(len(rows), 1) * weight.mean())
-        if min(held_out.sum(), (~held_out).sum()) < MIN_VALIDATION_ROWS or not l2 > 0:
-            return 1.0
-
-        def attempt(l2: float) -> float:
-            problem.fit(weight * ~held_out, l2, _tolerance(problem))
-            return problem.loss(weight * held_out)
-
-        best = attempt(l2)
-        for factor in (1 / L2_FACTOR, L2_FACTOR):
-            start = best
-            while L2_RANGE[0] <= l2 * factor <= L2_RANGE[1]:
-                if (loss := attempt(l2 * factor)) >= best * (1 - 1e-3):
-                    break
-                best, l2 = loss, l2 * factor
-            if best < start:
-                break
-        return float(f"{l2:.2g}")
-
-    def fit(self, nodes: Tensor, weight: Tensor, l2: float, prune: float) -> tuple[Tensor, ...]:
-        """Keys and weights of the pairs that move some logit by `prune`, and the biases."""
-        problem, rows = self._problem(nodes)
-        problem.fit(weight[rows], l2, _tolerance(problem))
-        block, weights, width = problem.block, problem.solution(), self.x.shape[1]
-        largest = torch.zeros(len(weights)).scatter_reduce_(
-            0, block.rows.columns, block.rows.values.abs(), "amax"
-        )
-        kept = weights.abs().amax(1) * largest > prune
-        bias = block.mean(problem.logits - block.rows @ weights.mul_(kept[:, None]))
-        return block.keys[kept] + nodes[0] * width, weights[kept], bias
-
-
-def _tolerance(problem: Regressions) -> float:
-    """Small problems are cheap to polish."""
-    return min(max(1e-8 * len(problem.block.rows.values), 1e-6), 1e-3)

@@ -52,6 +52,6 @@ def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
     kept = {child: parent for child, parent in above.items() if child in used}
     if above and not kept:
         raise InputError(
-            f"model.hierarchy names none of the labels, such as {min(labels)!r}. Check its spelling."
+            f"model.hierarchy names none of the labels, such as {min(labels)!r}. Check the names."
         )
     return kept

@@ -24,9 +24,9 @@ class Regressions:
     def __init__(self, block: Block, targets: Tensor, exclusive: bool) -> None:
         self.block, self.exclusive = block, exclusive
         self.targets, self.dual = targets, torch.zeros_like(targets)
-        self.logits: Tensor | None = None
-        squares = block.rows.values.square().sum() / max(len(targets), 1)
-        self._bias_scale = 0.02 * float(squares) or 1.0
+        self.logits = targets[:0]  # the first fit sets them
+        self.squared_length = float(block.rows.values.square().sum()) / max(len(targets), 1)
+        self._bias_scale = 0.02 * self.squared_length or 1.0  # a bias moves like a common feature
 
     def loss(self, weight: Tensor) -> float:
         logits = self.logits
@@ -46,7 +46,7 @@ class Regressions:
         kept, added = 1 - 2 * _PRIOR_ROWS / seen, even * _PRIOR_ROWS / seen
         self._wanted = torch.addcmul(block.spread(added), self.targets, block.spread(kept))
         self._wanted *= self._weight
-        if self.logits is None:
+        if not len(self.logits):
             share = block.total(self.targets * self._weight).double() + even * _PRIOR_ROWS
             rest = 1 if self.exclusive else (seen - share).clamp(min=_PRIOR_ROWS)
             self.logits = (share / rest).log().float()[block.node]
@@ -54,7 +54,8 @@ class Regressions:
         loss, calm = self.loss(weight), 0
         move, shift, before = (torch.zeros_like(self.dual) for _ in range(3))
         size = torch.zeros(1)
-        for self.steps in range(MAX_STEPS):
+        for _ in range(MAX_STEPS):
+            # `move` and `gradient` are duals, and `shift` and `effect` what they do to the logits.
             residual = (self._p * self._weight).sub_(self._wanted).add_(self.dual, alpha=l2)
             mean = block.mean(residual)
             gradient = residual - block.spread(mean)
@@ -81,20 +82,20 @@ class Regressions:
         start = slope - self._total(self._p * weighted)
         low, high = torch.zeros_like(slope), torch.full_like(slope, torch.inf)
         length, now, moving = low, slope, slope < -1e-5
-        open_ = moving
+        unsettled = moving
         for _ in range(MAX_TRIES):
             newton = length - now / (self._curvature(shift, weighted) + stiffness).clamp_(min=1e-20)
             inside = (newton > low) & (newton < high)
-            length = newton.where(inside, (low + high) / 2).where(open_, length)
+            length = newton.where(inside, (low + high) / 2).where(unsettled, length)
             logits = torch.addcmul(self.logits, shift, self.block.spread(length))
             self._p = self._probabilities(logits)
             now = start + self._total(self._p * weighted) + length * stiffness
             low, high = length.where(now < 0, low), length.where(now > 0, high)
-            open_ = moving & ((now < 0.5 * slope) | (now > -0.2 * slope))
-            if not open_.any():
+            unsettled = moving & ((now < 0.5 * slope) | (now > -0.2 * slope))
+            if not unsettled.any():
                 break
         else:  # the last length known to be downhill
-            length = low.where(open_, length)
+            length = low.where(unsettled, length)
             logits = torch.addcmul(self.logits, shift, self.block.spread(length))
             self._p = self._probabilities(logits)
         self.logits = logits

@@ -59,8 +59,8 @@ def fit(
     features = given.features
     schema = dataset.schema or Schema(features.columns, dataset.targets.columns, features.named)
     if is_tree(recipe):
-        preprocessor, *fitted = fit_tree(dataset, weight, task, held_out.decisions, recipe, stages)
-        return held_out.finish(Predictor(schema, preprocessor, task, *fitted))  # type: ignore[arg-type]
+        fitted = fit_tree(dataset, weight, task, held_out.decisions, recipe, stages)
+        return held_out.finish(Predictor(schema, fitted[0], task, *fitted[1:]))
     y = held_out.decisions.with_parents(task.encode(dataset.targets))
     gpus = 0 if recipe.trainer["accelerator"] == "cpu" else torch.cuda.device_count()
     with torch.random.fork_rng(devices=range(gpus)):

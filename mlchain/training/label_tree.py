@@ -61,6 +61,7 @@ def fit_tree(
     options = recipe.model.arguments | {"l2": recipe.l2}
     if isinstance(options["hierarchy"], str | os.PathLike):
         options["hierarchy"] = _read_hierarchy(Path(options["hierarchy"]).expanduser())
+    y: Any
     if isinstance(task, Classes):
         y, options["names"] = task.encode(dataset.targets), task.names
     else:

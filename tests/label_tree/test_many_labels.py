@@ -1,0 +1,98 @@
+"""Label trees as users meet them: from a file to the scores and the predictions."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+import mlchain
+from mlchain.benchmarks.many_labels import generate
+from mlchain.data.arrays import as_table
+from mlchain.data.sparse_labels import sparse_binary
+from mlchain.data.table import Column, Table
+from mlchain.data.targets import binary
+from mlchain.errors import InputError
+from mlchain.evaluation import evaluate
+from tests.problems import dataset_of, labels_problem, train
+
+X, Y = labels_problem(rows=80)
+
+
+def tree(x=X, y=Y, **choices):
+    return train(x, y, model="label_tree", **choices)
+
+
+@pytest.mark.parametrize("model", ["pcc", "br", "lp", "auto"])
+def test_other_models_refuse_many_labels_before_making_them_dense(model):
+    data = dataset_of(np.ones((2000, 1)), csr_array((2000, 100_000)))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=r"100,000 labels.*model=label_tree"):
+        train(data.features, data.targets, model=model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+def test_many_labels_default_to_the_top_five():
+    data = generate(2500, 3300)
+    training, test = data.take(slice(3000)), data.take(slice(3000, None))
+    predictor = tree(training.features, training.targets, l2=0.1)
+    labels, p = predictor.top_labels(test.features)
+    hits = np.take_along_axis(test.targets.values.toarray(), labels, 1)
+    (name, scores), *others = evaluate(predictor, test).items()
+    assert (predictor.decoder, name, others) == ({"name": "top_k", "k": 5}, "top_k", [])
+    assert scores["precision_at_5"] == pytest.approx(hits.mean())
+    assert scores["precision_at_1"] > 0.5
+    assert_allclose(p, np.take_along_axis(predictor.predict_proba(test.features), labels, 1), 1e-4)
+    with pytest.raises(InputError, match="top_labels"):
+        predictor.predict(csr_array((1_000_000, training.features.values.shape[1])))
+
+
+def test_the_units_of_a_bags_columns_do_not_matter():
+    random = np.random.default_rng(0)
+    x = random.poisson(0.1, (80, 120)) + 3.0 * np.eye(120)[0] * Y[:, :1] + np.eye(120)[1]
+    scaled = csr_array(x * random.uniform(0.1, 10, 120))
+    assert_allclose(tree(scaled, l2=1).predict_proba(scaled), tree(x, l2=1).predict_proba(x), 0.02)
+
+
+@pytest.mark.parametrize("text", ['{"x0": ["x1", "x2"]}', "x0:\n  - x1\n  - x2\n"])
+def test_a_hierarchy_file_adds_parents_to_training_and_test_rows(text, tmp_path):
+    (tmp_path / "tree").write_text(text)
+    names = tuple(Column(f"x{label}") for label in range(4))
+    bare, full = Y * [0, 1, 1, 1], np.column_stack([Y[:, 1:3].any(1), Y[:, 1:]])
+    bare, full = Table(bare, names), Table(full, names)
+    predictor = tree(X, bare, model_options={"hierarchy": str(tmp_path / "tree")})
+    mlchain.save(predictor, tmp_path / "model")
+    scores = evaluate(mlchain.load(tmp_path / "model"), dataset_of(X, bare))
+    assert scores == evaluate(predictor, dataset_of(X, full))
+    assert scores["joint_mode"]["hamming_loss"] < 0.2
+
+
+def test_rules_and_calibration_apply():
+    prediction = tree(rules={"hierarchy": {0: [1]}, "at_least": 1}, calibrate=True).predict(X)
+    assert prediction.any(1).all()
+    assert (prediction[:, 0] >= prediction[:, 1]).all()
+
+
+def test_unlabelled_rows_are_left_out_and_other_gaps_refused():
+    y = np.vstack([Y, np.full((5, 4), np.nan)])
+    x, plain = np.vstack([X, X[:5]]), {"standardize": False, "l2": 1}
+    assert_allclose(tree(x, y, **plain).predict_proba(X), tree(**plain).predict_proba(X))
+    y[0, 0] = np.nan
+    with pytest.raises(InputError, match="not observed"):
+        tree(x, y)
+
+
+@pytest.mark.parametrize("choice", [{"loss": "focal"}, {"encoder": "mlp"}, {"self_training": 1}])
+def test_settings_that_a_tree_would_ignore_are_refused(choice):
+    with pytest.raises(InputError, match=next(iter(choice))):
+        tree(**choice)
+
+
+def test_sparse_labels_are_the_dense_ones():
+    for cells in [["yes", 0], ["no", 1], [None, 1]], csr_array([[1, np.nan], [0, 1]]):
+        assert_allclose(sparse_binary(as_table(cells)).toarray(), binary(as_table(cells)))
+    with pytest.raises(InputError, match="row 1: '2' in column 'x1'"):
+        sparse_binary(as_table(csr_array([[1, 0], [0, 2]])))
