@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from mlchain.cli.arguments import quote_values
+from mlchain.cli.switches import spell_switch
 from mlchain.config_folder import CONFIGS
 from mlchain.errors import InputError
 from mlchain.registry import unknown
@@ -51,9 +52,10 @@ def run(command: str, arguments: list[str] | None = None) -> None:
             settings = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
             import_module(f"mlchain.cli.{command}").run(settings)
 
-    sys.argv[1:] = quote_values(typed[1:] if arguments is None else arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises errors instead of printing them
     with _one_message(command):
+        given = typed[1:] if arguments is None else arguments
+        sys.argv[1:] = quote_values([spell_switch(command, argument) for argument in given])
         job()
 
 

@@ -58,6 +58,9 @@ class Recipe:
         for name in ("l2", "label_l2"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
+        for name in ("standardize", "time_ordered", "calibrate"):
+            if (value := getattr(self, name)) not in (True, False):
+                raise InputError(f"{name} must be true or false, not {value!r}.")
         if self.focus is not None:
             check_number("focus", self.focus, below=10)
         check_number("validation_fraction", self.validation_fraction, below=1)
