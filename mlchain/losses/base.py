@@ -16,7 +16,8 @@ class Loss(nn.Module):
     `needs` is the query that it asks. A loss that is not `smooth` cannot be fitted by L-BFGS.
     One that is not `calibrated` trains a scorer, and the trained model gives no probabilities.
     If its targets move with the model, L-BFGS fits it in up to `rounds` rounds, each on the
-    targets that `freeze` gives at its start.
+    targets that `freeze` gives at its start. In a round of several `passes`, `freeze` is given its
+    own last answer each time.
     `decoders` names what such a model should decode with by default.
     The search for a penalty starts at `first_l2`.
     """
@@ -26,6 +27,7 @@ class Loss(nn.Module):
     smooth: bool = True
     calibrated: bool = True
     rounds: int = 0
+    passes: int = 1
     first_l2: float = 1.0
 
     def __init__(self, reduction: Reduction = "mean") -> None:

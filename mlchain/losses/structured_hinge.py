@@ -2,32 +2,24 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from mlchain.distributions import Distribution
-from mlchain.distributions.links_approximate import climb
 from mlchain.distributions.links_halves import MAX_EXACT_LABELS
 from mlchain.distributions.outcomes import EXACT_LABELS
 from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.pairwise_scores import PairwiseScores
 from mlchain.errors import InputError
 from mlchain.losses.margin import MarginLoss, SetScorer, soft_max
+from mlchain.losses.rivals import Rivals, with_worst_rivals
 from mlchain.losses.task import CountLoss, TaskLoss
 from mlchain.tracing import has_gaps
 
 _SMOOTH_ENUMERATED_LABELS = 10  # L-BFGS evaluates every row hundreds of times
-
-
-class Rivals(NamedTuple):
-    """Sets `[B, R, L]`, the truth first, their margins `[B, R]`, and what each flip adds to those."""
-
-    sets: Tensor
-    costs: Tensor
-    flip_costs: Tensor
 
 
 class StructuredHinge(MarginLoss):
@@ -44,7 +36,7 @@ class StructuredHinge(MarginLoss):
     tensor(0.5000)
     """
 
-    rounds = 6
+    rounds, passes = 1, 6
     first_l2 = 100.0  # under a light penalty a hinge is all kinks, and L-BFGS stalls on them
 
     def __init__(
@@ -71,11 +63,15 @@ class StructuredHinge(MarginLoss):
             return ""
         return "Training is approximate: it finds each row's worst rival set by local search."
 
-    def freeze(self, dist: Distribution, y: Tensor) -> Tensor | Rivals:
-        """The result of a local search jumps as the scores move, which would stop L-BFGS."""
+    def freeze(self, dist: Distribution, y: Tensor | Rivals) -> Tensor | Rivals:
+        """A local search jumps as the scores move, which would stop L-BFGS. So it descends on
+        the rivals found so far, and each pass adds to them: a cutting-plane method."""
         scores = self.scorer_of(dist)
-        searched = self._method(scores) == self._by_search
-        return self._rivals(scores, scores.as_targets(y)) if searched else y
+        if self._method(scores) != self._by_search:
+            return y
+        return self._extended(
+            scores, y if isinstance(y, Rivals) else Rivals(scores.as_targets(y), [])
+        )
 
     def per_row(self, dist: Distribution, y: Tensor | Rivals) -> Tensor:
         scores = self.scorer_of(dist)
@@ -142,32 +138,23 @@ class StructuredHinge(MarginLoss):
         return self.enumerated(scores, y, self.temperature) - scores.score(_completed(scores, y))
 
     def _by_search(self, scores: SetScorer, y: Tensor) -> Tensor:
-        return self._against(scores, self._rivals(scores, y))
+        return self._against(scores, self._extended(scores, Rivals(y, [])))
 
-    @torch.no_grad()
-    def _rivals(self, scores: SetScorer, y: Tensor) -> Rivals:
-        def search(part: SetScorer, y: Tensor) -> Rivals:
-            def gains(rows: Tensor, rival: Tensor) -> Tensor:
-                rows = rows % len(y)
-                return part[rows].flip_gains(rival) + self.flip_costs(y[rows], rival)
-
-            truth = _completed(part, y)
-            # With the prediction as a start, the loss is never below the prediction's margin.
-            peaks = climb(gains, torch.cat([truth, torch.zeros_like(truth), part.argmax()]))
-            sets = torch.cat([truth[None], peaks.view(3, *truth.shape)])
-            flips = torch.stack([self.flip_costs(y, rival) for rival in sets], 1)
-            return Rivals(sets.transpose(0, 1), self.cost(y, sets).T, flips)
-
-        return scores.by_rows(search, 4 * self.flip_memory(y.shape[1]), y)
+    def _extended(self, scores: SetScorer, rivals: Rivals) -> Rivals:
+        return with_worst_rivals(self, scores, rivals, _completed(scores, rivals.y))
 
     def _against(self, scores: SetScorer, rivals: Rivals) -> Tensor:
-        sets = rivals.sets.unbind(1)
-        own = torch.stack([scores.score(rival) for rival in sets], 1)
-        values = own - own[:, :1] + rivals.costs
-        if self.temperature:  # the sets around each rival count too
-            gains = torch.stack([scores.flip_gains(rival) for rival in sets], 1)
-            values = values + self._ramp(gains + rivals.flip_costs).sum(-1)
-        return soft_max(values, self.temperature)
+        columns = []
+        for cut in rivals.cuts:
+            part = scores[cut.rows]
+            values = part.score(cut.sets) + cut.costs
+            if self.temperature:  # the sets around each rival count too
+                values = values + self._ramp(part.flip_gains(cut.sets) + cut.flip_costs).sum(-1)
+            columns.append(
+                values.new_full((len(scores),), -torch.inf).index_put((cut.rows,), values)
+            )
+        worst = soft_max(torch.stack(columns, 1), self.temperature)
+        return worst - scores.score(rivals.cuts[0].sets)
 
 
 def _unlinked(scores: PairwiseScores) -> bool:

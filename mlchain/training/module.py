@@ -142,10 +142,12 @@ class TrainingModule(LightningModule):
         return steps
 
     def _fit_round(self, optimizer: ColumnLBFGS, chunks: list[Batch]) -> None:
-        with torch.no_grad():
-            frozen = [replace(b, y=self.loss.freeze(self.model(b.x), b.y)) for b in chunks]
-        optimizer.state.clear()  # its history describes the earlier targets
-        nothing_moved = self._iterate(optimizer, frozen, ITERATIONS_PER_ROUND) <= 2
+        for _ in range(self.loss.passes):
+            with torch.no_grad():
+                chunks = [replace(b, y=self.loss.freeze(self.model(b.x), b.y)) for b in chunks]
+            optimizer.state.clear()  # its history describes the earlier targets
+            if nothing_moved := self._iterate(optimizer, chunks, ITERATIONS_PER_ROUND) <= 2:
+                break
         self.trainer.should_stop |= nothing_moved or self.record["epochs"] + 1 >= self.loss.rounds
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
