@@ -1,4 +1,7 @@
-"""Every trained head with its usual loss is one graph under `torch.compile`."""
+"""Every trained head with its usual loss is one graph under `torch.compile`.
+
+The exception is ssvm and sml past 12 labels, where the hinge searches for each row's rival set.
+"""
 
 import pytest
 import torch
