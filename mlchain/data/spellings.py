@@ -1,6 +1,7 @@
 """Cells by their spelling: each distinct string is read once, and stands for all its cells."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -18,6 +19,21 @@ def spell(cell: Any) -> str:
     """A cell as a string without outer spaces, and a gap as the empty string."""
     string = "" if cell is None else str(cell).strip()
     return "" if string in ("?", "nan", "NaN", "NaT", "<NA>") else string
+
+
+def as_known(words: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each word as the one `known` name that differs only in case or Unicode form, else in NFC."""
+
+    def form(word: str) -> str:
+        return unicodedata.normalize("NFKC", word).casefold()
+
+    if not (others := set(words) - set(known)):
+        return list(words)
+    forms = [form(name) for name in known]
+    counts = Counter(forms)
+    names = {key: name for key, name in zip(forms, known, strict=True) if counts[key] == 1}
+    found = {word: names.get(form(word), unicodedata.normalize("NFC", word)) for word in others}
+    return [found.get(word, word) for word in words]
 
 
 def parse_number(string: str) -> float:

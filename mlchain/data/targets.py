@@ -28,7 +28,8 @@ def binary(table: Table) -> np.ndarray:
     wrong = (values != 0) & (values != 1) & ~np.isnan(values)
     if wrong.any():
         row, position = divmod(int(wrong.argmax()), values.shape[1])
-        _refuse(table, row, position, f"{values[row, position]:g}", problem)
+        exact = to_dense(table.select([position]).values)[row, 0]
+        _refuse(table, row, position, str(exact).removesuffix(".0"), problem)
     return values
 
 

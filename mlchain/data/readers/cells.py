@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlchain.data.readers import dates
-from mlchain.data.spellings import is_free_text
+from mlchain.data.spellings import as_known, is_free_text
 from mlchain.data.table import Column, Table
 from mlchain.data.targets import TRUTH
 from mlchain.errors import InputError
@@ -177,7 +177,7 @@ def _categories(strings: pa.Array, name: str, like: Column | None) -> tuple[Colu
     forced = like is not None and not known  # the user's word: NA may then be a country
     gaps = [gap for gap in (GAPS[:2] if forced else GAPS) if gap not in known]
     encoded = without(strings, gaps).dictionary_encode()
-    words = _respelled(encoded.dictionary.to_pylist(), known)
+    words = _respelled(as_known(encoded.dictionary.to_pylist(), known), known)
     categories = (*known, *sorted(set(words) - set(known)))
     position = {word: code for code, word in enumerate(categories)}
     codes = np.array([*map(position.get, words), np.nan], np.float64)

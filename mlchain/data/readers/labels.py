@@ -51,6 +51,8 @@ def positions_of(table: Table, names: Sequence[str], asker: str) -> list[int]:
     if missing := [name for name in names if name not in found]:
         close = get_close_matches(missing[0], table.names, n=1)
         hint = f"Is it {close[0]!r}?" if close else f"Its columns are {listed(table.names)}."
+        if set(missing[0].split(",")) <= set(table.names):
+            hint = f"For several columns, write [{missing[0]}]."
         raise InputError(
             f"{table.source} has no column {listed(missing)}, which {asker} needs. {hint}"
         )

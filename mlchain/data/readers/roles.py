@@ -86,6 +86,9 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
             raise InputError(f"{table.source}: column {names[targets[0]]!r} holds no tags.")
     else:
         target_table = source.read([(p, forced.get(p)) for p in targets], reader)
+        if padded := _padded_codes(source, targets, target_table):
+            forced |= {p: Column(names[p], "category") for p in padded}
+            target_table = source.read([(p, forced.get(p)) for p in targets], reader)
         _refuse_ticks(source, targets)
     schema = Schema(
         feature_table.columns,
@@ -156,6 +159,19 @@ def _holds_tags(source: Source, position: int, decimal: str | None, options: Rea
             "labels or one number. Set data.tag_separator=comma, or data.decimal."
         )
     return not mostly_truth and kind_of(cells) not in ("number", "date")
+
+
+def _padded_codes(source: Source, targets: list[int], table: Table) -> list[int]:
+    """Target columns of codes such as 02, which as numbers would be predicted as 2."""
+    if not isinstance(source, Untyped):
+        return []
+    found = []
+    for place in np.flatnonzero((table.values > 1).any(axis=0)):
+        if table.columns[place].kind == "number":
+            given = without(as_strings(source.cells(targets[place]).unique()), GAPS).drop_null()
+            if matches(given, r"^0\d").any() and matches(given, r"^\d+$").all():
+                found.append(targets[place])
+    return found
 
 
 def _without_empty(features: Table) -> Table:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from mlchain.data.readers.cells import FORMULA_GUARD, as_strings, contains, matches, without
 from mlchain.data.schema import Schema
+from mlchain.data.spellings import as_known
 from mlchain.data.table import Column, Table
 from mlchain.data.targets import MAX_CELLS
 from mlchain.errors import InputError
@@ -98,6 +99,8 @@ def expand(
                 f"whose ids run from 0 to {len(label_names) - 1}."
             )
         words = [meaning[word] for word in words]
+    else:
+        words = as_known(words, known)
     by_number = all(word.isdecimal() for word in words)
     new = sorted(words, key=lambda word: (len(word) if by_number else 0, word))
     position = {name: i for i, name in enumerate(dict.fromkeys([*known, *label_names, *new]))}
