@@ -11,14 +11,15 @@ from mlchain import ranked
 from mlchain.cli.launch import launch
 from mlchain.cli.saved_model import SavedModelJob, for_each
 from mlchain.data.output import check_output, prediction_table, write_tables
-from mlchain.data.table import Column, Dataset, Table
+from mlchain.data.table import Column, Dataset, Table, to_dense
 from mlchain.decisions import any_rules
-from mlchain.errors import InputError
+from mlchain.errors import InputError, check_count
 from mlchain.predictor import Predictor
 from mlchain.registry import construct
 from mlchain.team import Team
 
 _CONFORMAL_SETS = 8
+_TAKEN_BY = {"quantiles": ["reals"], "top_sets": ["labels"], "probabilities": ["labels", "classes"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ def run(settings: dict[str, Any]) -> None:
 
 def _run(job: _Job, team: Team) -> None:
     output = check_output(job.output)
+    check_count("top_sets", job.top_sets, most=2**20, optional=True)
     predictor, pieces, chosen = job.open(team)
     if any_rules(job.rules):
         predictor = predictor.with_rules(**job.rules)
@@ -50,6 +52,13 @@ def _run(job: _Job, team: Team) -> None:
         raise InputError("tags=true needs a decoder that gives 0/1 labels.")
     if job.expected_loss and decoder.gives != "targets":
         raise InputError("expected_loss needs a decoder that gives 0/1 labels.")
+
+    for option, kinds in _TAKEN_BY.items():
+        if getattr(job, option) not in (None, False) and predictor.task.name not in kinds:
+            raise InputError(
+                f"{option} is for models of {' or '.join(kinds)}, and this one predicts "
+                f"{predictor.task.name}. Leave it out."
+            )
 
     is_ranked = ranked.is_ranked(predictor, decoder)
 
@@ -83,6 +92,8 @@ def _table(job: _Job, predictor: Predictor, dataset: Dataset, decoder: Any) -> p
         probabilities = predictor.task.probability_columns(names, predictor.predict_proba(x, given))
     tags = (predictor.schema.tag_column or "tags") if job.tags else None
     columns = dict(zip(names, prediction.T, strict=True))
+    if job.given and job.tags:
+        columns |= _unknown_tags(dataset.targets, len(names))
     return prediction_table(
         job.output, columns, dataset.ids, tags=tags, more=more, probabilities=probabilities
     )
@@ -114,6 +125,12 @@ def _given(job: _Job, predictor: Predictor, dataset: Dataset) -> Table | None:
         y = predictor.task.encode(given).numpy()
         return Table(np.where(y == 1, y, np.nan), tuple(map(Column, names)))
     return given
+
+
+def _unknown_tags(targets: Table, known: int) -> dict[str, np.ndarray]:
+    """The file's tags that the model never saw, which filling in must not lose."""
+    own = targets.select(list(range(known, len(targets.columns))))
+    return dict(zip(own.names, to_dense(own.values == 1).T, strict=True))
 
 
 def _gaps(predictor: Predictor, dataset: Dataset) -> set[bool]:

@@ -46,7 +46,7 @@ def prediction_table(
     `columns` maps each label's name to its N predictions, written as their dtype has them:
     integers or booleans as 0/1, floats, or class names. With `tags`, the labels that are on go
     into one column of that name instead. `ids` come first. Then follow `more` columns, where
-    an `[N, labels]` array is written as tags, and `probabilities`, each as a column `p(name)`.
+    an `[N, first labels]` array is written as tags, and `probabilities`, each as `p(name)`.
     With `ranked`, the names of all labels, `columns` instead hold some of those names.
     """
     path = check_output(path)
@@ -69,7 +69,7 @@ def prediction_table(
     else:
         fields.append((tags, as_tags(columns)))
     for name, values in (more or {}).items():
-        sets = dict(zip(columns, values.T, strict=True)) if values.ndim == 2 else None
+        sets = dict(zip(columns, values.T, strict=False)) if values.ndim == 2 else None
         fields.append((name, as_tags(sets) if sets else _array(values)))
     fields += [(f"p({name})", _array(values)) for name, values in (probabilities or {}).items()]
     names = [name for name, _ in fields]
