@@ -1,5 +1,7 @@
 """Write a saved model and a decoder as an ONNX or torch.export file."""
 
+import logging
+import warnings
 from typing import Any
 
 from mlchain import decoders
@@ -16,4 +18,7 @@ def _export(
 
 
 def run(settings: dict[str, Any]) -> None:
-    construct(_export, settings, "")
+    # The exporter's remarks on torch's own internals are nothing that a user can act on.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        construct(_export, settings, "")

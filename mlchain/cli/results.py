@@ -29,6 +29,8 @@ def print_scores(scores: Scores, rows: int, unseen: list[str]) -> None:
         print(f"{name:12}", *(f" at {k.partition('_at_')[2]}: {shared.pop(k):.4f}" for k in keys))
     if shared:
         print("For every decoder:", ", ".join(f"{k} {value:.4f}" for k, value in shared.items()))
+    if shared.get("log_loss") == math.inf and not unseen:
+        print("The model rules out some test row's true labels, as when they break its rules.")
     if unseen:
         shown = ", ".join(unseen[:5]) + (", ..." if len(unseen) > 5 else "")
         print(f"Labels never seen in training count as missed ({len(unseen)}): {shown}")
