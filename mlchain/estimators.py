@@ -1,6 +1,6 @@
 """The scikit-learn interface, on the command line's training path and defaults."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from mlchain.data.arrays import as_table
 from mlchain.data.table import Dataset, Table
 from mlchain.data.target_arrays import as_targets, flat_classes, flat_codes, is_flat, sized
 from mlchain.data.targets import is_whole, real
-from mlchain.decoders import Decoder
+from mlchain.decoders import BY_NAME, Decoder
 from mlchain.devices import find_device
 from mlchain.errors import InputError
 from mlchain.model import Part
@@ -31,12 +31,22 @@ from mlchain.training.stages import Stages
 Options = dict[str, Any] | None
 
 
+def _plain(value: Any) -> Any:
+    """A setting with NumPy's numbers and arrays as Python's, which can be compared and saved."""
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
 @dataclass(repr=False, eq=False)
 class _Estimator(BaseEstimator):
     """Arguments mirror the command line's keys, and None keeps that default.
 
     `model`, `encoder`, `loss` and `decoder` name configs, and `*_options` change their settings.
-    `encoder` may also be a `torch.nn.Module`, of which a copy is trained.
+    `encoder` may also be a `torch.nn.Module`, of which a copy is trained, and `decoder` a
+    `Decoder`.
     """
 
     _default_model: ClassVar[str]
@@ -46,7 +56,7 @@ class _Estimator(BaseEstimator):
     encoder: str | torch.nn.Module | None = None
     _: KW_ONLY
     loss: str | None = None
-    decoder: str | None = None
+    decoder: Decoder | str | None = None
     l2: float | None = None
     label_l2: float | None = None
     focus: float | None = None
@@ -127,7 +137,15 @@ class _Estimator(BaseEstimator):
         return table.select(list(map(table.names.index, names))) if by_name else table
 
     def _recipe(self) -> Recipe:
-        choices = self.get_params(deep=False)
+        choices = {key: _plain(value) for key, value in self.get_params(deep=False).items()}
+        if type(decoder := choices["decoder"]) in BY_NAME.values():
+            settings = {
+                field.name: _plain(getattr(decoder, field.name))
+                for field in fields(decoder)
+                if getattr(decoder, field.name) is not field.default
+            }
+            choices["decoder"] = decoder.name
+            choices["decoder_options"] = settings | (choices["decoder_options"] or {})
         encoder, order, seed = (choices.pop(key) for key in ("encoder", "order", "random_state"))
         device, max_epochs = find_device(choices.pop("device")), choices.pop("max_epochs")
         del choices["verbose"]

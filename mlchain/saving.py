@@ -17,6 +17,7 @@ from mlchain.data.schema import Schema
 from mlchain.decisions import Decisions
 from mlchain.errors import InputError
 from mlchain.model import Model, Part
+from mlchain.precision import plain_torch
 from mlchain.predictor import Predictor
 from mlchain.tasks import TASKS
 
@@ -94,6 +95,11 @@ def _weights_file(description: dict[str, Any]) -> str:
 
 
 def _describe(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if not isinstance(predictor, Predictor):
+        raise InputError(
+            f"Expected a Predictor, not a {type(predictor).__name__}. For a fitted estimator, "
+            "save its `predictor_`."
+        )
     preprocessing, arrays = predictor.preprocessor.state()
     tensors = {f"preprocessing/{key}": torch.tensor(array) for key, array in arrays.items()}
     tensors |= {f"model/{key}": tensor for key, tensor in predictor.model.state_dict().items()}
@@ -147,6 +153,7 @@ def _build_model(
     return Model(in_features, encoder, head, description["calibrated"])
 
 
+@plain_torch()
 def _rebuild(description: dict[str, Any], tensors: dict[str, Tensor]) -> Predictor:
     arrays = {key: tensor.numpy() for key, tensor in _under(tensors, "preprocessing").items()}
     preprocessor = Preprocessor.from_state(description["preprocessing"], arrays)

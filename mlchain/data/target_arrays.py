@@ -1,5 +1,6 @@
 """Targets as scikit-learn's users pass them: a matrix, a frame, or one value a row."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,8 @@ def sized(y: Any) -> Any:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, torch.Tensor):
-        return y.detach().cpu().to_dense().numpy()
+        y = y.detach().cpu().to_dense()
+        return (y.float() if y.dtype == torch.bfloat16 else y).numpy()
     return y if hasattr(y, "__len__") or issparse(y) else np.asarray(y)
 
 
@@ -27,8 +29,18 @@ def is_flat(y: Any) -> bool:
     return not issparse(y) and np.ndim(y) == 1
 
 
+def _lists_tags(rows: Sequence[Any]) -> bool:
+    lengths = {len(row) for row in rows if isinstance(row, list | tuple)}
+    return len(lengths) > 1 or any(isinstance(row, set | frozenset) for row in rows[:1])
+
+
 def as_targets(y: Any) -> Table:
     """A flat `y` is one column. Columns without names are called y0, y1 and so on."""
+    if isinstance(y, list | tuple) and _lists_tags(y):
+        raise InputError(
+            "The rows of y differ in length or are sets. Give one 0/1 column a label: "
+            "scikit-learn's MultiLabelBinarizer makes them from each row's tags."
+        )
     if is_flat(y) and not hasattr(y, "to_frame"):
         y = [[cell] for cell in y] if isinstance(y, list | tuple) else np.asarray(y)[:, None]
     table = as_table(y)

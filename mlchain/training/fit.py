@@ -16,6 +16,7 @@ from mlchain.data.table import Dataset, Table
 from mlchain.data.text import TfIdf
 from mlchain.errors import InputError
 from mlchain.model import Model
+from mlchain.precision import plain_torch
 from mlchain.predictor import Predictor
 from mlchain.registry import construct, find
 from mlchain.training.auto import Auto
@@ -34,6 +35,7 @@ from mlchain.training.stages import Stages
 MIN_TERMS = 4096
 
 
+@plain_torch()
 def fit(
     dataset: Dataset,
     recipe: Recipe,
