@@ -12,7 +12,7 @@ from mlchain.distributions.base import chunk_size
 from mlchain.distributions.constrained import Constrained
 from mlchain.distributions.outcomes import Outcomes, all_label_sets
 from mlchain.errors import check_count
-from mlchain.losses.names import as_task_loss
+from mlchain.losses.names import as_task_loss, check_finite
 from mlchain.losses.task import CountLoss, TaskLoss
 
 _CANDIDATES = 32
@@ -28,7 +28,7 @@ def loss_table(task_loss: TaskLoss, truths: Tensor, predictions: Tensor) -> Tens
     batch = torch.broadcast_shapes(truths.shape[:-2], predictions.shape[:-2])
     step = max(1, chunk_size(truths.device) // max(1, batch.numel() * truths.shape[-2:].numel()))
     parts = [
-        task_loss(*torch.broadcast_tensors(truths[..., None, :], part[..., None, :, :]))
+        check_finite(task_loss(truths[..., None, :], part[..., None, :, :]))
         for part in predictions.split(step, -2)
     ]
     return torch.cat(parts, -1).to(truths.dtype)

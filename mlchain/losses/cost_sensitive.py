@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mlchain.distributions import Distribution, SetScores
 from mlchain.losses.base import Loss, Reduction
-from mlchain.losses.names import as_task_loss
+from mlchain.losses.names import as_task_loss, check_finite
 from mlchain.losses.task import CountLoss, TaskLoss
 from mlchain.precision import product
 
@@ -44,7 +44,7 @@ class CostSensitive(Loss):
         sets, loss = dist.label_sets, self.task_loss
         if not isinstance(loss, CountLoss):
             return dist.by_rows(
-                lambda _, truth: loss(*torch.broadcast_tensors(truth[:, None], sets)).to(sets),
+                lambda _, truth: check_finite(loss(truth[:, None], sets)).to(sets),
                 sets.numel(),
                 y,
             )

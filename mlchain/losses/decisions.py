@@ -7,11 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlchain.distributions.policy import NodePolicy, Policy
-from mlchain.errors import InputError, check_count
+from mlchain.errors import check_count
 from mlchain.losses.base import Loss
-from mlchain.losses.names import as_task_loss
+from mlchain.losses.names import as_task_loss, check_finite
 from mlchain.losses.task import TaskLoss
-from mlchain.tracing import occurs
 
 ROLLED_OUT_LEVELS = 32
 _LEAST_PRIORITY = 0.02
@@ -75,13 +74,7 @@ class DecisionLoss(Loss):
 
     def costs(self, dist: Policy, y: Tensor, leaves: Tensor) -> Tensor:
         """The task loss `[B, S]` of `leaves [B or 1, S, L]`, which are in chain order."""
-        costs = self.task_loss(y[:, None], dist.to_columns(leaves)).to(dist.dtype)
-        if occurs(~costs.isfinite().all(), "The task loss is not finite."):
-            raise InputError(
-                "The task loss is not finite on these labels. Make it leave out unobserved labels "
-                "(NaN), or drop the rows that have them."
-            )
-        return costs
+        return check_finite(self.task_loss(y[:, None], dist.to_columns(leaves)).to(dist.dtype))
 
     def rolled_out(self, dist: Policy, y: Tensor, paths: Tensor) -> Examples:
         """Examples along `paths`, from letting the model finish after each node's 0 and its 1."""
