@@ -90,6 +90,8 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_features))
 
     def forward(self, x: Features) -> Tensor:
+        if not isinstance(x, Tensor | SparseRows):
+            raise InputError(f"Features must be a tensor, not a {type(x).__name__}.")
         if len(x.shape) != 2 or x.shape[1] != len(self.weight):
             raise InputError(
                 f"Expected features of shape [rows, {len(self.weight)}], not {list(x.shape)}."

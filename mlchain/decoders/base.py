@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mlchain.distributions import Distribution, Sampling
+from mlchain.distributions.base import check_distribution
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING
 from mlchain.errors import InputError
 
@@ -52,8 +53,18 @@ class Decoder:
                 f"{dist.task}. Choose another: see docs/regression.md."
             )
 
-    def __call__(self, dist: Distribution) -> Tensor:
+    def check_input(self, dist: Distribution) -> None:
+        check_distribution(dist, self)
         self.check(dist)
+        if not (torch.compiler.is_compiling() or dist.is_defined()):
+            raise InputError(
+                f"This {type(dist).__name__} holds NaN or an infinite weight, so it has no best "
+                "prediction. Check the features and the network. To forbid labels together, use "
+                "`dist.constrain`."
+            )
+
+    def __call__(self, dist: Distribution) -> Tensor:
+        self.check_input(dist)
         self.check_fitted()
         with torch.no_grad(), torch.autocast(dist.device.type, enabled=False):
             return self.decode(dist)

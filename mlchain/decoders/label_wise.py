@@ -61,7 +61,7 @@ class LabelWise(SamplingDecoder):
     def per_label(self, name: str, like: Tensor, most: float = torch.inf) -> Tensor:
         """The setting `name` as one number for all columns of `like`, or one for each."""
         try:
-            values = torch.tensor(getattr(self, name), dtype=like.dtype, device=like.device)
+            values = torch.as_tensor(getattr(self, name), dtype=like.dtype, device=like.device)
         except (TypeError, ValueError, RuntimeError):
             values = like.new_tensor(torch.nan)
         in_range = (values >= 0) & (values <= most) & values.isfinite()

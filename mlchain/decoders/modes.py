@@ -56,7 +56,7 @@ class JointMode(Decoder):
         check_count("budget", self.budget, optional=True)
 
     def search(self, dist: Joint) -> Mode:
-        dist.require(self.needs, self)
+        self.check_input(dist)
         labels, log_prob, gap = dist.top_sets(1, self.budget)
         return Mode(labels[:, 0], log_prob[:, 0], gap)
 

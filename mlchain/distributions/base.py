@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar
 
 import torch
@@ -24,11 +25,35 @@ def chunk_size(device: torch.device) -> int:
     return min(max(torch.cuda.mem_get_info(device)[0] // 256, CPU_CHUNK), LARGEST_CHUNK)
 
 
+def as_tensor(values: Any, name: str) -> Tensor:
+    """A tensor, array or nested list of numbers as a dense tensor."""
+    if isinstance(values, Tensor):
+        return values if values.layout == torch.strided else values.to_dense()
+    try:
+        return torch.as_tensor(values)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"`{name}` must be a tensor, array or list of numbers: {error}") from error
+
+
 def as_rows(tensor: Tensor, name: str) -> Tensor:
     """A `[B, n]` parameter of a distribution, checked and in full precision."""
+    tensor = as_tensor(tensor, name)
     if tensor.ndim != 2 or tensor.shape[1] == 0:
         raise InputError(f"`{name}` must have shape [rows, columns], not {list(tensor.shape)}.")
     return widened(tensor)
+
+
+def check_distribution(dist: object, asker: object) -> None:
+    if not isinstance(dist, Distribution):
+        raise InputError(
+            f"{type(asker).__name__} takes a distribution first, not a {type(dist).__name__}. Pass "
+            "what a head returns, or wrap your own logits in `distributions.Factorized`."
+        )
+
+
+def holds_nan(tensor: Tensor) -> bool:
+    """The sum is quicker to test than the cells, but is NaN for inf - inf as well."""
+    return bool(tensor.detach().sum().isnan()) and bool(tensor.isnan().any())
 
 
 class Distribution:
@@ -55,6 +80,8 @@ class Distribution:
         return getattr(self, self.per_row[0]).dtype
 
     def __getitem__(self, rows: slice | Tensor) -> Self:
+        if isinstance(rows, Integral) or (isinstance(rows, Tensor) and rows.ndim == 0):
+            raise InputError(f"A distribution is a batch. For one row, write dist[[{int(rows)}]].")
         part = copy.copy(self)
         for name in self.per_row:
             setattr(part, name, getattr(self, name)[rows])
@@ -101,9 +128,19 @@ class Distribution:
                 "give. Choose another model, loss or decoder: see docs/choosing.md."
             )
 
+    def is_defined(self) -> bool:
+        """Whether no parameter is NaN, which a search or comparison would turn into labels."""
+        for name in set(self.per_row) - {"known"}:
+            part = vars(self).get(name)  # one that is computed on demand stays so
+            if isinstance(part, Distribution) and not part.is_defined():
+                return False
+            if isinstance(part, Tensor) and holds_nan(part):
+                return False
+        return True
+
     def as_targets(self, y: Tensor) -> Tensor:
         """`y` of shape `[..., B, L]` in this distribution's dtype, with NaN where unobserved."""
-        y = torch.as_tensor(y).to(self.device, self.dtype)
+        y = as_tensor(y, "y").to(self.device, self.dtype)
         if y.shape[-1:] != (self.num_labels,) or y.shape[-2:-1] not in ((), (1,), (len(self),)):
             raise InputError(
                 f"Expected labels of shape [{len(self)}, {self.num_labels}], not {list(y.shape)}."

@@ -43,6 +43,9 @@ class BernoulliMixture(Mixture):
     def __getitem__(self, rows: slice | Tensor) -> Self:
         return Distribution.__getitem__(self, rows)
 
+    def is_defined(self) -> bool:
+        return Distribution.is_defined(self)
+
     def _by_value(self) -> list[Tensor]:
         """log P(y_i = 0) and log P(y_i = 1), each `[B, L, M]`."""
         return [bernoulli_log_prob(self.logits, bit).clamp(min=_IMPOSSIBLE).mT for bit in (0, 1)]

@@ -52,7 +52,8 @@ class Calibration(NamedTuple):
                 return RarelyEmpty(self(dist.inner), dist.factor)
             case Powerset():
                 logits = dist.logits.nan_to_num(neginf=0) * scale.mean() + dist.label_sets @ shift
-                return Powerset(logits.where(dist.logits.isfinite(), -torch.inf), dist.label_sets)
+                logits = logits.where(dist.logits.isfinite(), -torch.inf)
+                return Powerset(logits, dist.label_sets, checked=True)
         raise InputError(f"A {type(dist).__name__} cannot be calibrated. Leave calibrate=false.")
 
     @classmethod

@@ -44,7 +44,8 @@ class Categorical(Distribution):
         links: Tensor | None = None,
         order: Tensor | None = None,
     ) -> None:
-        self.sizes, self.num_labels, self.links = list(sizes), len(sizes), links
+        self.sizes, self.num_labels = list(sizes), len(sizes)
+        self.links = None if links is None else widened(links)
         self.classes = torch.arange(logits.shape[1], device=logits.device)
         self.limits = self.classes.new_tensor(self.sizes)
         self.logits = widened(logits).masked_fill(self.classes[:, None] >= self.limits, -torch.inf)

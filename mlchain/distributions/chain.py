@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import as_rows
+from mlchain.distributions.base import as_rows, as_tensor
 from mlchain.distributions.conditioned import Conditioned
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.outcomes import (
@@ -26,7 +26,15 @@ from mlchain.distributions.search_within import search_within
 from mlchain.distributions.tree import HiddenLayer, Tree
 from mlchain.distributions.walk import beam, bernoulli_log_prob, walk
 from mlchain.errors import InputError
-from mlchain.tracing import has_gaps
+from mlchain.tracing import has_gaps, occurs
+
+
+def _as_order(order: Tensor | Sequence[int], logits: Tensor) -> Tensor:
+    order, count = as_tensor(order, "order").to(logits.device), logits.shape[1]
+    places = torch.arange(count, device=logits.device)
+    if order.shape != (count,) or occurs((order.sort().values != places).any(), "A bad order."):
+        raise InputError(f"order must list each of 0 to {count - 1} once, not {order.tolist()}.")
+    return order.long()
 
 
 class Chain(Joint):
@@ -49,15 +57,19 @@ class Chain(Joint):
         self,
         logits: Tensor,
         weights: Tensor,
-        order: Tensor | None = None,
+        order: Tensor | Sequence[int] | None = None,
         hidden: HiddenLayer | None = None,
     ) -> None:
         self.logits = as_rows(logits, "logits")
-        self.num_labels = count = logits.shape[1]
+        self.num_labels = count = self.logits.shape[1]
+        weights = as_tensor(weights, "weights")
         if weights.shape != (count, count):
             raise InputError(f"`weights` must be [{count}, {count}], not {list(weights.shape)}.")
         self.tree = Tree.of(self.logits, weights, hidden)
-        self.order = order
+        self.order = None if order is None else _as_order(order, self.logits)
+
+    def is_defined(self) -> bool:
+        return super().is_defined() and bool(self.tree.steps.detach().sum().isfinite())
 
     def to_places(self, by_column: Tensor) -> Tensor:
         return by_column if self.order is None else by_column[..., self.order]

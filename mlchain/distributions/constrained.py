@@ -29,6 +29,10 @@ class Constrained(Conditioned):
     """
 
     def __init__(self, base: Joint, rules: Rules) -> None:
+        if not isinstance(rules, Rules):
+            raise InputError(
+                f"Expected `distributions.Rules({base.num_labels}, ...)`, not {rules!r}."
+            )
         if len(rules.names) != base.num_labels:
             raise InputError(f"The rules have {len(rules.names)} labels, not {base.num_labels}.")
         nothing = torch.full((1, base.num_labels), torch.nan, device=base.device, dtype=base.dtype)

@@ -32,7 +32,7 @@ class Factorized(Joint):
 
     def __init__(self, logits: Tensor) -> None:
         self.logits = as_rows(logits, "logits")
-        self.num_labels = logits.shape[1]
+        self.num_labels = self.logits.shape[1]
 
     @property
     def scores(self) -> Tensor:

@@ -34,7 +34,8 @@ class Gaussian(Continuous):
         factors: Tensor | None = None,
     ) -> None:
         self.location, self.scale = as_rows(location, "location"), widened(scale)
-        self.links, self.factors, self.num_labels = links, factors, location.shape[1]
+        self.links, self.factors = (None if t is None else widened(t) for t in (links, factors))
+        self.num_labels = self.location.shape[1]
         self.independent = links is None and factors is None
         self.noise_width = self.num_labels + (0 if factors is None else len(factors))
 

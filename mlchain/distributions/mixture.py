@@ -36,7 +36,7 @@ class Mixture(Joint):
         self.members = list(members)
         self.log_weights = as_rows(logits, "logits").log_softmax(-1)
         shapes = {(len(member), member.num_labels) for member in members}
-        if len(shapes) != 1 or logits.shape != (len(members[0]), len(members)):
+        if len(shapes) != 1 or self.log_weights.shape != (len(members[0]), len(members)):
             raise InputError("A mixture needs members of one shape, and logits [rows, members].")
         self.num_labels = members[0].num_labels
 
@@ -44,6 +44,9 @@ class Mixture(Joint):
         part = super().__getitem__(rows)
         part.members = [member[rows] for member in self.members]
         return part
+
+    def is_defined(self) -> bool:
+        return super().is_defined() and all(member.is_defined() for member in self.members)
 
     def _mixed(self, log_probs: list[Tensor]) -> Tensor:
         return log_sum(torch.stack(log_probs, -1) + self.log_weights, -1)

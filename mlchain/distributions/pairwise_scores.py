@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import Distribution, as_rows
+from mlchain.distributions.base import Distribution, as_rows, as_tensor
 from mlchain.distributions.graph import Graph
 from mlchain.distributions.links import Links
 from mlchain.distributions.links_approximate import ApproximateLinks
@@ -50,7 +50,7 @@ class PairwiseScores(Distribution):
     never_empty = False
 
     def __init__(self, unary: Tensor, pairwise: Tensor, graph: Graph | None = None) -> None:
-        unary = as_rows(unary, "unary")
+        unary, pairwise = as_rows(unary, "unary"), as_tensor(pairwise, "pairwise")
         self.num_labels = count = unary.shape[1]
         if graph is None:
             graph, pairwise = _edges_of(pairwise, count)
@@ -64,6 +64,9 @@ class PairwiseScores(Distribution):
         self.unary = unary
         if torch.compiler.is_compiling() or not unary.detach().sum().isfinite():
             self.unary = unary.where(~unary.isinf(), unary.sign() * self.links.certain())
+
+    def is_defined(self) -> bool:
+        return super().is_defined() and bool(self.links.weights.detach().sum().isfinite())
 
     @property
     def exact(self) -> bool:

@@ -6,7 +6,7 @@ from torch import Tensor
 from mlchain.distributions.base import as_rows
 from mlchain.distributions.continuous import OverReals
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
-from mlchain.precision import product
+from mlchain.precision import product, widened
 from mlchain.tracing import has_gaps
 
 
@@ -30,7 +30,8 @@ class Points(OverReals):
     per_row = ("offsets",)
 
     def __init__(self, offsets: Tensor, links: Tensor | None = None) -> None:
-        self.offsets, self.links = as_rows(offsets, "offsets"), links
+        self.offsets = as_rows(offsets, "offsets")
+        self.links = None if links is None else widened(links)
         self.num_labels = offsets.shape[1]
 
     def argmax(self) -> Tensor:

@@ -73,21 +73,21 @@ class NodePolicy(Policy):
     tensor([[1., 0.]])
     """
 
-    per_row = ("scores",)
+    per_row = ("by_node",)  # not `scores`, which losses take to be one a label
 
     def __init__(self, scores: Tensor, order: Tensor | None = None) -> None:
-        self.scores, self.order = as_rows(scores, "scores"), order
+        self.by_node, self.order = as_rows(scores, "scores"), order
         self.num_labels = scores.shape[1].bit_length()
         if scores.shape[1] != 2**self.num_labels - 1:
             raise InputError(f"A tree of L labels has 2^L - 1 nodes, not {scores.shape[1]}.")
 
     def node_scores(self) -> Tensor:
-        return self.scores
+        return self.by_node
 
     def scores_along(self, paths: Tensor) -> Tensor:
         node, scores = torch.zeros_like(paths[..., 0], dtype=torch.long), []
         for bit in paths.long().unbind(-1):
-            scores.append(self.scores.gather(1, node))
+            scores.append(self.by_node.gather(1, node))
             node = 2 * node + 1 + bit
         return torch.stack(scores, -1)
 
@@ -95,6 +95,6 @@ class NodePolicy(Policy):
         node = torch.zeros(len(self), thresholds.shape[1], device=self.device, dtype=torch.long)
         bits = []
         for threshold in thresholds.unbind(-1):
-            bits.append(self.scores.gather(1, node) > threshold)
+            bits.append(self.by_node.gather(1, node) > threshold)
             node = 2 * node + 1 + bits[-1]
         return torch.stack(bits, -1).to(self.dtype)

@@ -14,10 +14,17 @@ from mlchain.errors import InputError
 from mlchain.precision import product
 
 
+def check_label_sets(sets: Tensor) -> None:
+    binary = sets.ndim == 2 and bool(((sets == 0) | (sets == 1)).all())
+    if not binary or len(sets.bool().unique(dim=0)) < len(sets):
+        raise InputError("label_sets must be a [sets, labels] table of distinct 0/1 rows.")
+
+
 class Powerset(Joint):
     """P(label_sets[k]) = softmax(logits)[:, k], and 0 for any other set. Every query is exact.
 
-    Shapes: `logits [B, K]`, and `label_sets [K, L]` with distinct rows.
+    Shapes: `logits [B, K]`, and `label_sets [K, L]` with distinct 0/1 rows. `checked` says that
+    they are known to be, and spares a sort of them for each batch.
 
     >>> Powerset(torch.tensor([[0.0, 0.0]]), torch.tensor([[0, 1], [1, 1]])).marginals()
     tensor([[0.5000, 1.0000]])
@@ -25,11 +32,13 @@ class Powerset(Joint):
 
     per_row = ("logits",)
 
-    def __init__(self, logits: Tensor, label_sets: Tensor) -> None:
+    def __init__(self, logits: Tensor, label_sets: Tensor, checked: bool = False) -> None:
         self.logits = as_rows(logits, "logits").log_softmax(-1)
-        self.label_sets = as_rows(torch.as_tensor(label_sets), "label_sets").to(self.logits)
-        if len(self.label_sets) != logits.shape[1]:
-            raise InputError(f"Got {logits.shape[1]} logits for {len(label_sets)} label sets.")
+        self.label_sets = as_rows(label_sets, "label_sets").to(self.logits)
+        if len(self.label_sets) != self.logits.shape[1]:
+            raise InputError(f"Got {self.logits.shape[1]} logits for {len(label_sets)} label sets.")
+        if not (checked or torch.compiler.is_compiling()):
+            check_label_sets(self.label_sets)
         self.num_labels = self.label_sets.shape[1]
 
     def scorer(self) -> SetScores:
@@ -54,7 +63,7 @@ class Powerset(Joint):
     def condition(self, y: Tensor) -> "Powerset":
         logits = self._matching(self.as_targets(y))
         check_possible(logits.amax(-1))
-        return Powerset(logits, self.label_sets)
+        return Powerset(logits, self.label_sets, checked=True)
 
     def row_cost(self, sampling: Sampling) -> int:
         return len(self.label_sets) + self.num_labels * min(self.num_labels, 32)

@@ -13,7 +13,7 @@ class Scores(Distribution):
 
     def __init__(self, scores: Tensor) -> None:
         self.scores = as_rows(scores, "scores")
-        self.num_labels = scores.shape[1]
+        self.num_labels = self.scores.shape[1]
 
     def argmax(self) -> Tensor:
         return (self.scores > 0).to(self.dtype)

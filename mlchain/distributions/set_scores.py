@@ -13,7 +13,7 @@ class SetScores(Distribution):
     def __init__(self, set_scores: Tensor, label_sets: Tensor) -> None:
         self.set_scores = as_rows(set_scores, "set_scores")
         self.label_sets = as_rows(label_sets, "label_sets").to(self.set_scores)
-        self.num_labels = label_sets.shape[1]
+        self.num_labels = self.label_sets.shape[1]
 
     def argmax(self) -> Tensor:
         return self.label_sets[self.set_scores.argmax(1)]

@@ -18,7 +18,7 @@ def calibrated(dist: Any, sharpness: float, empty: float) -> Any:
         listed, rest = dist.members
         return BackedOff([calibrated(listed, sharpness, empty), rest], dist.log_weights)
     if isinstance(dist, Powerset):
-        return Powerset(dist.logits * sharpness, dist.label_sets)
+        return Powerset(dist.logits * sharpness, dist.label_sets, checked=True)
     return dist if empty == 1 else RarelyEmpty(dist, empty)
 
 

@@ -91,7 +91,7 @@ class Forest(Head):
         entries = (self.starts[leaves + 1] - self.starts[leaves]).sum(1)
         step = max(1, chunk_size(leaves.device) // int(entries.max())) if len(leaves) else 1
         mass = torch.cat([self._mass(part) for part in leaves.split(step)])
-        return backed_off(Powerset(mass.log_(), self.label_sets), self.backoff)
+        return backed_off(Powerset(mass.log_(), self.label_sets, checked=True), self.backoff)
 
     def _mass(self, leaves: Tensor) -> Tensor:
         """The shares `[b, K]` of each label set, summed over `leaves [b, T]`."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from mlchain.distributions import Distribution, Factorized, Joint, Mixture, Powerset
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING
+from mlchain.distributions.powerset import check_label_sets
 from mlchain.errors import InputError
 from mlchain.heads.base import Head
 from mlchain.linear import Features, Linear
@@ -58,9 +59,7 @@ class LabelPowerset(Head):
     def __init__(self, in_features: int, label_sets: Tensor, backoff: float = 0.001) -> None:
         super().__init__()
         sets = torch.as_tensor(label_sets)
-        binary = sets.ndim == 2 and bool(((sets == 0) | (sets == 1)).all())
-        if not binary or len(sets.bool().unique(dim=0)) < len(sets):
-            raise InputError("label_sets must be a [sets, labels] table of distinct 0/1 rows.")
+        check_label_sets(sets)
         check_backoff(backoff)
         if in_features * len(sets) > MAX_WEIGHTS:
             raise InputError(
@@ -81,4 +80,4 @@ class LabelPowerset(Head):
         self.linear.make_constant((counts[group[-len(self.label_sets) :]] - 0.5).log())
 
     def forward(self, x: Features) -> Joint:
-        return backed_off(Powerset(self.linear(x), self.label_sets), self.backoff)
+        return backed_off(Powerset(self.linear(x), self.label_sets, checked=True), self.backoff)

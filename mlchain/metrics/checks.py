@@ -7,6 +7,12 @@ from mlchain.errors import InputError
 
 
 def check_shapes(preds: Tensor, target: Tensor) -> None:
+    for given in (preds, target):
+        if not isinstance(given, Tensor):
+            raise InputError(
+                f"This metric takes tensors, not a {type(given).__name__}. Use `torch.as_tensor` "
+                "on an array, and a decoder on a distribution."
+            )
     if preds.shape != target.shape or target.ndim != 2 or not target.shape[1]:
         raise InputError(
             "Predictions and targets must both have the shape [rows, labels], "

@@ -51,7 +51,7 @@ def policies(seed, count, scale=1.5, device="cpu"):
 @given(seeds, few_labels)
 def test_examples_follow_the_recursion(name, scale, seed, count):
     dists, y = policies(seed, count, scale)
-    loss, scores, truth = TASK_LOSSES[name], dists[1].scores.numpy(), y[:, dists[1].order.tolist()]
+    loss, scores, truth = TASK_LOSSES[name], dists[1].by_node.numpy(), y[:, dists[1].order.tolist()]
     every = np.array(
         [[gain(loss, s, p, t) for p in prefixes(count)] for s, t in zip(scores, truth, strict=True)]
     )
@@ -133,7 +133,7 @@ def test_training_equals_fitting_one_node_at_a_time_from_the_leaves():
     tree = train(
         x, y, model="filter_tree", loss_options={"task_loss": "f1"}, l2=1.0, standardize=False
     )
-    assert_allclose(tree.distribution(x).scores, scores, atol=0.02)
+    assert_allclose(tree.distribution(x).by_node, scores, atol=0.02)
 
 
 def test_training_on_predicted_labels_equals_fitting_one_label_at_a_time():
