@@ -22,16 +22,17 @@ def run(settings: dict[str, Any]) -> None:
     job: SavedModelJob = construct(SavedModelJob, settings, "")
     with launch(job.trainer) as team:
         predictor, pieces, decoder = job.open(team)
-        unseen = _add_unseen_labels(pieces, team)
+        unseen, chosen = _add_unseen_labels(pieces, team), [decoder] if decoder else None
 
         def measure(dataset: Dataset) -> Metrics:
             y = predictor.task.compact(dataset.targets)
             if np.isnan(stored(y)).sum() == y.shape[0] * y.shape[1]:
                 return {}
-            metrics = evaluate_rows(predictor, dataset, decoder and [decoder], keep=False).metrics
+            metrics = evaluate_rows(predictor, dataset, chosen, keep=False).metrics
             return {name: {k: m.cpu() for k, m in row.items()} for name, row in metrics.items()}
 
-        rows, total = 0, {}
+        rows = 0
+        total: Metrics = {}
         for count, metrics in for_each(pieces, team, "Scoring", measure):
             rows, total = rows + count, _merged(total, metrics)
     if not team.is_first:
@@ -61,5 +62,6 @@ def _merged(total: Metrics, more: Metrics) -> Metrics:
     # Decoders share the metrics of the distribution, which must be merged once.
     pairs = {id(m): (m, more[name][key]) for name, row in total.items() for key, m in row.items()}
     for metric, other in pairs.values():
-        metric.merge_state(other)
+        # By position, since a state's name may hold an address in its own process.
+        metric.merge_state(dict(zip(metric.metric_state, other.metric_state.values(), strict=True)))
     return total

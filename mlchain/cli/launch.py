@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,13 @@ _GRACE_SECONDS = 3
 
 
 @contextmanager
-def launch(settings: dict[str, Any] | None) -> Iterator[Team]:
-    """`settings` are the arguments of a Lightning trainer. Each process runs the same command."""
+def launch(
+    settings: dict[str, Any] | None, check: Callable[[], None] | None = None
+) -> Iterator[Team]:
+    """`settings` are the arguments of a Lightning trainer. Each process runs the same command.
+
+    `check` may refuse a job of several processes before any is started.
+    """
     if settings is None:
         yield Team()
         return
@@ -36,6 +41,8 @@ def launch(settings: dict[str, Any] | None) -> Iterator[Team]:
         return
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         raise InputError("--multirun gives each job one process. Set trainer.devices=1.")
+    if check:
+        check()
     with ExitStack() as stack:
         if not team.is_first:
             stack.enter_context(redirect_stdout(stack.enter_context(open(os.devnull, "w"))))

@@ -27,6 +27,11 @@ class RunFolder:
         self.checkpoints = self.path / "checkpoints"
         self._begun, self._finished = (p / ".fingerprint" for p in (self.checkpoints, self.path))
 
+    @property
+    def may_replace(self) -> bool:
+        """A resumed run may have written some of its results before it stopped."""
+        return self.overwrite or (self.resume and (self._begun.exists() or self._finished.exists()))
+
     def begin(self, fingerprint: str) -> bool:
         """Whether there is work left. `fingerprint` stands for the data and settings."""
         if not self.team.from_first(self.team.is_first and self._begin(fingerprint)):
@@ -66,7 +71,7 @@ class RunFolder:
             )
         if not self._begun.exists() and any(self.checkpoints.glob("*")):
             raise InputError(f"{self.checkpoints} is not from mlchain. Choose another output_dir.")
-        check_destination(self.path / "model", self.overwrite or self.resume)
+        check_destination(self.path / "model", self.may_replace)
 
     @contextmanager
     def claimed(self) -> Iterator["RunFolder"]:

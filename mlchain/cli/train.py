@@ -38,23 +38,21 @@ def run(settings: dict[str, Any]) -> None:
 
 
 def _run(settings: dict[str, Any], stack: ExitStack) -> None:
-    team, hydra = stack.enter_context(launch(settings["trainer"])), HydraConfig.get()
+    if settings["rules"]["hierarchy"] is None and is_mulan_file(settings["data"]["labels"]):
+        settings["rules"]["hierarchy"] = mulan_hierarchy(settings["data"]["labels"]) or None
+    recipe = Recipe.of({key: value for key, value in settings.items() if key not in _RUN_KEYS})
+    team = stack.enter_context(launch(recipe.trainer, partial(check_distributable, recipe)))
     folder = team.from_first(Path(settings["output_dir"]).expanduser())  # its default is the time
-    if hydra.mode == RunMode.MULTIRUN:
+    if (hydra := HydraConfig.get()).mode == RunMode.MULTIRUN:
         folder /= str(hydra.job.num)
     place = RunFolder(folder, settings["resume"], settings["overwrite"], team)
     stack.enter_context(place.claimed())
-    if settings["rules"]["hierarchy"] is None and is_mulan_file(settings["data"]["labels"]):
-        settings["rules"]["hierarchy"] = mulan_hierarchy(settings["data"]["labels"]) or None
     report = folder / "report.html"
     if not isinstance(settings["report"], bool):
         raise InputError(f"report must be true or false, not {settings['report']!r}.")
-    if settings["report"] and report.exists() and not (place.overwrite or place.resume):
+    if settings["report"] and report.exists() and not place.may_replace:
         raise InputError(f"{report} exists. Choose another folder, or set overwrite=true.")
     earlier_model = any(folder.glob("model/*"))
-    recipe = Recipe.of({key: value for key, value in settings.items() if key not in _RUN_KEYS})
-    if team.size > 1:
-        check_distributable(recipe)
     task_of = partial(fit_task, recipe)
     training, test, rest = load_training(settings["data"], recipe)
     # A bad test label should stop the run now, not after the training.
@@ -76,7 +74,7 @@ def _run(settings: dict[str, Any], stack: ExitStack) -> None:
     team.disband()
     if not team.is_first:
         return
-    save(predictor, folder / "model", place.overwrite or place.resume)
+    save(predictor, folder / "model", place.may_replace)
     (folder / "metrics.json").unlink(missing_ok=True)  # it would describe an overwritten model
     if earlier_model:
         report.unlink(missing_ok=True)

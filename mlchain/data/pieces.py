@@ -47,6 +47,7 @@ class Pieces:
         width = 1 if sparse else len(like.targets)
         self.rows = min(MOST_ROWS, max(1024, MOST_TARGET_CELLS // width))
         self._checked = 0
+        self._pieces: Callable[[], Iterator[Piece]]
         if path.is_dir():  # each file is checked in its turn, so that their number costs no memory
             shards = Shards(path)
             self.lines = shards.count

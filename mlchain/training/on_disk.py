@@ -35,7 +35,8 @@ def fit_rest(
     with tempfile.TemporaryDirectory() as own:
         folder = (stages.checkpoints or Path(own)) / "rows"
         folder.mkdir(exist_ok=True)
-        makers = chain([lambda: sample], (partial(lambda r: prepare(r()), r) for r in pieces))
+        others = (partial(lambda read: prepare(read()), read) for read in pieces)
+        makers: Iterable[Any] = chain([lambda: sample], others)
         jobs = (partial(_store, make, folder / str(n)) for n, make in enumerate(makers))
         blocks, probe, hidden = [], sample.take(slice(1)), None if stages.progress else True
         with tqdm(desc="Preparing", unit=" rows", leave=False, disable=hidden) as bar:
@@ -100,7 +101,8 @@ class _OnDisk(DataModule):
 
     def _epoch(self, steps: int) -> Iterator[Batch]:
         """Rows are shuffled within a few blocks from anywhere in the data."""
-        shuffler, left, done, served = self.shuffler, [], 0, 0
+        shuffler, done, served = self.shuffler, 0, 0
+        left: list[Rows] = []
         order = shuffler.permutation(len(self.blocks))
         for some in np.array_split(order, -(-len(order) // SHUFFLED_BLOCKS)):
             rows = _joined([*left, *(self.blocks[place].load() for place in some)])

@@ -1,15 +1,17 @@
 """Gradient steps on new rows, for a model that is fitted already."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from mlchain.data.scaling import stored
 from mlchain.errors import InputError
 from mlchain.predictor import Predictor
 from mlchain.training.datamodule import Batch, Rows
 from mlchain.training.module import Penalty
 from mlchain.training.recipe import Recipe
 
-RATE, STEP_ROWS = 0.03, 32
+RATE, NETWORK_RATE, STEP_ROWS = 0.3, 0.03, 32
 
 
 class Online:
@@ -29,22 +31,30 @@ class Online:
         }
         self.parameters, self.decays = list(fitted.values()), list(map(penalty.on, fitted))
         self.squares = [torch.ones_like(parameter) for parameter in self.parameters]
-        self.seen = seen
+        self.seen, self.lengths = seen, np.zeros(2)  # a sum of squared lengths, and its rows
         self._pass(rows, rate=0.0, repeats=seen / len(rows))
 
     def learn(self, rows: Rows) -> None:
         """One pass over `rows`. If it fails, the model is as it was."""
+        cells = stored(rows.x).astype(np.float64).ravel()
+        lengths = self.lengths + np.array([cells @ cells, len(rows)])
         state = [*self.parameters, *self.squares]
         before = [tensor.detach().clone() for tensor in state]
         try:
-            self._pass(rows, RATE)
+            self._pass(rows, self._rate(lengths))
             if not all(tensor.isfinite().all() for tensor in state):
                 raise InputError("The loss on these rows is not finite. Check for huge values.")
         except BaseException:
             for tensor, old in zip(state, before, strict=True):
                 tensor.detach().copy_(old)
             raise
-        self.seen += len(rows)
+        self.seen, self.lengths = self.seen + len(rows), lengths
+
+    def _rate(self, lengths: np.ndarray) -> float:
+        """Over the rows' typical length, so that a step moves a score alike at any width."""
+        rate = RATE / float(np.sqrt(1 + lengths[0] / lengths[1]))
+        is_linear = self.predictor.model.parts["encoder"].type == "Identity"
+        return rate if is_linear else min(rate, NETWORK_RATE)
 
     def _pass(self, rows: Rows, rate: float, repeats: float = 1.0) -> None:
         model, device = self.predictor.model, self.predictor.device

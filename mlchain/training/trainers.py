@@ -21,7 +21,7 @@ def make_trainer(settings: dict[str, Any]) -> Trainer:
         trainer = construct(Trainer, settings | {"strategy": "auto"}, "trainer.")
         if trainer.world_size > 1:
             strategy = DDPStrategy(broadcast_buffers=False)  # they never change
-            trainer = Trainer(**settings | {"strategy": strategy})
+            trainer = construct(Trainer, settings | {"strategy": strategy}, "trainer.")
     except (MisconfigurationException, ValueError) as error:
         raise InputError(str(error)) from error
     return trainer

@@ -124,6 +124,6 @@ def _read(stream: Any, path: Path) -> bytes:
             data.write(block)
             if max(data.tell(), path.stat().st_size) > MAX_BYTES:
                 raise InputError(
-                    f"{path} holds over {MAX_BYTES >> 30} GiB. Split it into a folder of Parquet files."
+                    f"{path} holds over {MAX_BYTES >> 30} GiB. Split it into Parquet shards."
                 )
     return data.getvalue()

@@ -112,9 +112,10 @@ def _settle_quotes(text: str, delimiter: str, source: str) -> tuple[str, bool]:
         return text, False
     mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
     opening = rf"(?<![^\n{mark}]){pad}"
-    parts = re.split(rf'{opening}(?:({_QUOTED}){pad}(?![^\n{mark}])|(?=")())', text)
+    end = text.find("\n", text.rfind('"')) + 1 or len(text)  # often only the header has quotes
+    parts = re.split(rf'{opening}(?:({_QUOTED}){pad}(?![^\n{mark}])|(?=")())', text[:end])
     if "" not in parts[2::3]:
-        return "".join(filter(None, parts)), True
+        return "".join([*filter(None, parts), text[end:]]), True
     if delimiter == "\t":
         return text, False  # plain TSV, in which a quote is a character like any other
     line = "".join(filter(None, parts[: 3 * parts[2::3].index("") + 1])).count("\n") + 1
