@@ -2,9 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from torch import Tensor, nn
 
 from mlchain.distributions import Distribution
+from mlchain.distributions.base import as_tensor, check_distribution
 from mlchain.errors import InputError
 
 Reduction = Literal["mean", "sum", "none"]
@@ -37,7 +39,15 @@ class Loss(nn.Module):
         self.reduction = reduction
 
     def forward(self, dist: Distribution, y: Tensor) -> Tensor:
+        check_distribution(dist, self)
         self.check(dist)
+        if isinstance(y, list | np.ndarray):
+            y = as_tensor(y, "y")
+        # Queries broadcast their labels, which here would pair rows with the wrong ones.
+        if isinstance(y, Tensor) and y.shape[:-1] != (len(dist),):
+            raise InputError(
+                f"Expected labels of shape [{len(dist)}, {dist.num_labels}], not {list(y.shape)}."
+            )
         losses = self.per_row(dist, y)
         if self.reduction == "none":
             return losses
