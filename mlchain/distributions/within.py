@@ -9,11 +9,13 @@ from mlchain.distributions.factorized import Factorized
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.mixture import Mixture
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, EXACT_LABELS, Sampling, TopSets
+from mlchain.distributions.pairwise import Pairwise
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.rarely_empty import RarelyEmpty
 from mlchain.distributions.rules import Rules
 
 _CANDIDATES = 16
+_LISTED_PAIRWISE = 16  # labels; the scores of all sets are one matrix product
 _SHARPNESS = 1024.0
 
 
@@ -44,8 +46,12 @@ def top_sets_within(
         return dist.by_rows(lambda part, y: _listed(part, k, y, rules), cost, known)
 
     searched = isinstance(dist, Mixture | RarelyEmpty)
+    listable = isinstance(dist, Pairwise) and dist.num_labels <= _LISTED_PAIRWISE and not budget
 
     def among(rows: Tensor | slice, count: int) -> TopSets:
+        if listable and count > k + 1:
+            cost = dist.num_labels * 2**dist.num_labels
+            return dist[rows].by_rows(lambda part, y: _listed(part, k, y, rules), cost, known[rows])
         return dist[rows].by_rows(
             lambda part, y: _rescored(part, k, count, budget, y, rules),
             dist.row_cost(Sampling(count) if searched else DEFAULT_SAMPLING),
