@@ -10,6 +10,7 @@ from torch import Tensor
 from mlchain.decoders import Decoder, FMeasure, MarginalMode, Ranking
 from mlchain.distributions import Chain, Distribution, Factorized, Mixture, Powerset, Probabilistic
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling, SizeMarginals
+from mlchain.distributions.rarely_empty import RarelyEmpty
 from mlchain.metrics.density import energy_scores
 
 _DRAWS, _PAIRS = 128, 64
@@ -58,6 +59,8 @@ def decode_all(dist: Any, chosen: Sequence[Decoder], marginals: bool) -> dict[st
 
 def _from_one_sample(dist: Distribution) -> bool:
     """Whether the size marginals add up to the marginals, and decide the ranking."""
+    if isinstance(dist, RarelyEmpty):
+        return _from_one_sample(dist.inner)
     if isinstance(dist, Mixture):
         return all(map(_from_one_sample, dist.members))
     return isinstance(dist, Chain | Factorized | Powerset)

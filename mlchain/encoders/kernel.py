@@ -118,4 +118,6 @@ class Kernel(nn.Module):
             return centred.float() @ self.projection
 
     def forward(self, x: Features) -> Tensor:
+        if torch.compiler.is_compiling() and isinstance(x, Tensor):  # a graph takes any batch whole
+            return self._features(x)
         return torch.cat([self._features(block) for block in self._blocks(x)])

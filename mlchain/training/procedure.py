@@ -118,7 +118,9 @@ class Procedure:
                 and self.loss.calibrated
                 and can_focus(best.model)
             ):
-                trial = attempt(replace(best.penalty, focus=1.0), options, None)
+                # An l2 below 1 only frees a few strong features, which focus does by itself.
+                penalty = replace(best.penalty, l2=max(best.penalty.l2, 1.0), focus=1.0)
+                trial = attempt(penalty, options, None)
                 best = search_penalty(attempt, trial, "l2", 10**0.5) if trial.beats(best) else best
             links_labels = any(".label_" in name for name, _ in best.model.named_parameters())
             if recipe.label_l2 is None and links_labels and full_batch:
