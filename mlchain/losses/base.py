@@ -41,7 +41,7 @@ class Loss(nn.Module):
     def forward(self, dist: Distribution, y: Tensor) -> Tensor:
         check_distribution(dist, self)
         self.check(dist)
-        if isinstance(y, list | np.ndarray):
+        if isinstance(y, (list, np.ndarray)):  # a union of these does not compile
             y = as_tensor(y, "y")
         # Queries broadcast their labels, which here would pair rows with the wrong ones.
         if isinstance(y, Tensor) and y.shape[:-1] != (len(dist),):
