@@ -51,7 +51,9 @@ def load_data(
         labels = files.labels if labels is None else labels
     dataset = named.digits() if train is None else read_dataset(train, labels, **options)
     if test is not None:
-        return dataset, read_dataset(test, like=dataset.schema, **options)
+        held = read_dataset(test, like=dataset.schema, **options)
+        held.check_scorable()
+        return dataset, held
     if fraction == 0:
         return dataset, None
     y = fit_task(dataset.targets).compact(dataset.targets)

@@ -20,11 +20,14 @@ from mlchain.team import Team
 
 def run(settings: dict[str, Any]) -> None:
     job: SavedModelJob = construct(SavedModelJob, settings, "")
+    if job.output and Path(job.output).suffix.lower() != ".json":
+        raise InputError(f"The scores are JSON, so the output {job.output} must end in .json.")
     with launch(job.trainer) as team:
         predictor, pieces, decoder = job.open(team)
         unseen, chosen = _add_unseen_labels(pieces, team), [decoder] if decoder else None
 
         def measure(dataset: Dataset) -> Metrics:
+            dataset.check_scorable()
             y = predictor.task.compact(dataset.targets)
             if np.isnan(stored(y)).sum() == y.shape[0] * y.shape[1]:
                 return {}

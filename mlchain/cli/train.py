@@ -7,6 +7,7 @@ from typing import Any
 
 import joblib
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import InstantiationException
 from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
@@ -105,6 +106,10 @@ def _loggers(settings: dict[str, Any], folder: Path) -> list[Any]:
     if not settings.get("logger"):
         return []
     place = {"save_dir": str(folder)} if settings["logger"].get("save_dir", "") is None else {}
-    logger = instantiate(settings["logger"] | place)
+    try:
+        logger = instantiate(settings["logger"] | place)
+    except InstantiationException as error:
+        cause = " ".join(str(error.__cause__ or error).splitlines()[0].split())
+        raise InputError(f"Cannot start the logger: {cause}") from error
     logger.log_hyperparams({key: value for key, value in settings.items() if key != "logger"})
     return [logger]

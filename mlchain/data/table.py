@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
+from mlchain.errors import InputError
+
 if TYPE_CHECKING:
     from mlchain.data.schema import Schema
 
@@ -73,6 +75,7 @@ class Dataset:
     """Features and targets of the same rows. `ids` holds columns that are only carried along.
 
     `schema` says how a file was read. `weights` are the row weights, if the file gave any.
+    `absent` names the training targets that a later file has no column for, though it has others.
     """
 
     features: Table
@@ -80,6 +83,7 @@ class Dataset:
     ids: dict[str, np.ndarray] = field(default_factory=dict)
     schema: "Schema | None" = None
     weights: np.ndarray | None = None
+    absent: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.features)
@@ -87,4 +91,13 @@ class Dataset:
     def take(self, rows: np.ndarray | slice) -> "Dataset":
         ids = {name: values[rows] for name, values in self.ids.items()}
         weights = None if self.weights is None else self.weights[rows]
-        return Dataset(self.features.take(rows), self.targets.take(rows), ids, self.schema, weights)
+        features, targets = self.features.take(rows), self.targets.take(rows)
+        return replace(self, features=features, targets=targets, ids=ids, weights=weights)
+
+    def check_scorable(self) -> None:
+        """A score on fewer targets would pass for a better one."""
+        if self.absent:
+            raise InputError(
+                f"{self.targets.source} has target columns, but not {self.absent[0]!r}. Add it, "
+                "with ? in every row if it is unknown."
+            )

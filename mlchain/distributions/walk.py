@@ -81,11 +81,10 @@ def beam(tree: Tree, width: int) -> tuple[Tensor, Tensor]:
         # In most rows every prefix just goes on with a zero.
         rows, log_prob = (one.amax(1) > zero.amin(1)).nonzero()[:, 0], zero
         if len(rows):
-            parts = (whole.index_select(0, rows) for whole in (state, zero, one))
-            for whole, part in zip(
-                (state, log_prob), _advance(tree, label, *parts, width), strict=True
-            ):
-                whole.index_copy_(0, rows, part)
+            before, zero, one = (whole.index_select(0, rows) for whole in (state, zero, one))
+            moved, scores = _advance(tree, label, before, zero, one, width)
+            state.index_copy_(0, rows, moved)
+            log_prob.index_copy_(0, rows, scores)
     log_prob, order = log_prob.sort(descending=True)
     labels = state[..., : tree.num_labels].isposinf().to(state.dtype)
     return labels.gather(1, order[..., None].expand_as(labels)), log_prob

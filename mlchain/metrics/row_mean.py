@@ -32,8 +32,8 @@ class RowMean(Metric):
         self.add_state(self._sums, torch.zeros(2, dtype=torch.float64), dist_reduce_fx="sum")
 
     def add(self, values: Tensor, counted: Tensor) -> None:
-        """Add the values of the rows where `counted` is true."""
-        total = values.detach().where(counted, 0).sum(dtype=torch.float64)
+        """Add the values of the rows, each as many times as `counted` says."""
+        total = (values.detach() * counted).where(counted > 0, 0).sum(dtype=torch.float64)
         sums = getattr(self, self._sums)
         setattr(self, self._sums, sums + torch.stack([total, counted.sum()]).to(sums.device))
 
@@ -53,6 +53,7 @@ class TaskLossMetric(RowMean):
     """
 
     higher_is_better = False
+    over_cells = False
 
     def __init__(self, task_loss: TaskLoss, **kwargs: Any) -> None:
         super().__init__(task_loss, **kwargs)
@@ -63,7 +64,7 @@ class TaskLossMetric(RowMean):
         if isinstance(loss, CountLoss):
             check_sets(preds, target)
             counts = _row_counts(loss, preds, target)
-            self.add(loss.from_counts(*counts), counts[-1] > 0)
+            self.add(loss.from_counts(*counts), counts[-1] if self.over_cells else counts[-1] > 0)
         elif isinstance(loss, Rank):
             check_scores(preds, target)
             wrong, positives, negatives = _row_counts(loss, preds, target)

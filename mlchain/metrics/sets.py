@@ -9,12 +9,14 @@ from mlchain.metrics.row_mean import TaskLossMetric
 
 
 class HammingLoss(TaskLossMetric):
-    """The share of a row's observed labels that are wrong.
+    """The share of all observed labels that are wrong.
 
     >>> import torch
     >>> HammingLoss()(torch.tensor([[1, 0, 0, 0]]), torch.tensor([[1, 1, 0, 0]])).item()
     0.25
     """
+
+    over_cells = True
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(task.Hamming(), **kwargs)

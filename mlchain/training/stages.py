@@ -99,7 +99,14 @@ class Stages:
             trainer = make_trainer(settings)
             if trainer.world_size != self.team.size:
                 raise InputError("Only `mlchain train` trains on several devices. Use one here.")
+            on_interrupt = signal.getsignal(signal.SIGINT)
             try:
                 trainer.fit(module.train(), module.data, ckpt_path=resume_from, weights_only=True)
             except SIGTERMException:  # which would exit as if all were well
                 raise SystemExit(128 + signal.SIGTERM) from None
+            except SystemExit:
+                if not trainer.interrupted:
+                    raise
+                # Lightning answers Ctrl-C by ignoring further ones and ending the process.
+                signal.signal(signal.SIGINT, on_interrupt)
+                raise KeyboardInterrupt from None

@@ -175,3 +175,18 @@ def test_help_and_typos_do_not_wait_for_torch(argument):
     imported = subprocess.run(command, capture_output=True, text=True).stderr
     assert " hydra\n" in imported
     assert " torch\n" not in imported
+
+
+def test_scores_are_not_given_on_fewer_labels_than_the_model_has(mlchain, arff):
+    Path("few.csv").write_text("f0,f1,f2,f3,f4,a,b,C2,d\n1,2,3,4,5,0,1,0,1\n")
+    assert "but not 'c'" in mlchain("train", *TOY, "data.test=few.csv").err
+    mlchain("train", *TOY)
+    inputs = ("model_dir=run/model", "input=few.csv")
+    assert "but not 'c'" in mlchain("evaluate", *inputs).err
+    assert "must end in .json" in mlchain("evaluate", *inputs, "output=scores.csv").err
+    assert mlchain("predict", *inputs, "output=out.csv").status == 0
+
+
+def test_a_logger_that_cannot_start_does_not_block_the_next_run(mlchain, arff):
+    assert "Cannot start the logger" in mlchain("train", *TOY, "+logger._target_=absent.Logger").err
+    assert mlchain("train", *TOY).status == 0

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 import torch
@@ -125,3 +127,14 @@ def test_a_label_that_is_not_binary_is_refused(value):
     y[7, 2] = value
     with pytest.raises(InputError, match=f"'{value}' in column 'x2'"):
         train(X, y)
+
+
+def test_ctrl_c_reaches_the_caller_and_works_again():
+    class Interrupter:
+        def log_metrics(self, metrics, step):
+            raise KeyboardInterrupt
+
+    handler = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        train(X, Y, Stages(loggers=[Interrupter()]))
+    assert signal.getsignal(signal.SIGINT) is handler

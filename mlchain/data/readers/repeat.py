@@ -54,7 +54,9 @@ def repeat_roles(source: Source, like: Schema, options: ReadOptions) -> Dataset:
         ids |= {position for position in spare if is_named_id(source, position)}
     else:
         ids |= set(positions_of(table, [n for n in options.id if n not in like.ids], "data.id"))
-    return Dataset(feature_table, target_table, read_ids(source, sorted(ids)), like, source.weights)
+    absent = tuple(name for name in target_names if found and name not in found)
+    carried = read_ids(source, sorted(ids))
+    return Dataset(feature_table, target_table, carried, like, source.weights, absent)
 
 
 def _names_by_position(source: Source, like: Schema) -> list[str]:
