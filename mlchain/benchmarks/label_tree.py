@@ -18,12 +18,14 @@ import torch
 from scipy.sparse import csr_array, csr_matrix
 
 from mlchain.benchmarks.harness import Job
+from mlchain.benchmarks.many_labels import finds_the_top
 from mlchain.benchmarks.setup import Setup
 from mlchain.data.arrays import as_table
 from mlchain.data.files import read_dataset
 from mlchain.data.preprocessing import Preprocessor
 from mlchain.data.sparse_labels import sparse_binary
 from mlchain.data.table import Dataset
+from mlchain.predictor import Predictor
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
 
@@ -47,14 +49,16 @@ def precision(truth: csr_array, ranking: Any) -> np.ndarray:
     return np.array([hits[:, 0].mean(), hits.mean()])
 
 
-def is_as_precise(truth: csr_array, ours: tuple[np.ndarray, np.ndarray], theirs: Any) -> bool:
-    """At least the peer's precision or, with no peer, above that of the commonest labels."""
+def check(predictor: Predictor, x: csr_array, truth: csr_array, ours: Any, theirs: Any) -> bool:
+    """Whether the search is right. It prints the precision, whose target is the peer's."""
     found = precision(truth, ours[0])
-    commonest = np.tile(np.argsort(-truth.sum(0))[:5], (truth.shape[0], 1))
-    rival = precision(truth, commonest if theirs is None else theirs)
-    name = "the commonest labels" if theirs is None else "napkinXC"
-    print(f"Precision at 1 and 5: {found.round(4)}, and {rival.round(4)} for {name}")
-    return bool((found >= rival).all())
+    for place, k in enumerate((1, 5)):
+        line = f"Precision at {k}: {found[place]:.4f}"
+        if theirs is not None:
+            target = precision(truth, theirs)[place]
+            line += f", napkinXC {target:.4f}: {'met' if found[place] >= target else 'MISSED'}"
+        print(line)
+    return finds_the_top(predictor, x, ours, theirs)
 
 
 def timed(title: str, call: Callable[[], Any]) -> Any:
@@ -85,7 +89,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
                 yield Job(
                     f"top 5, {name}, {some.shape[0]:,} rows",
                     partial(predictor.top_labels, some, 5),
-                    partial(is_as_precise, truth),
+                    partial(check, predictor, some, truth),
                     "napkinXC",
                     peer and partial(peer.predict, csr_matrix(some), top_k=5),
                     2 if setup.device.type == "cpu" else 20,

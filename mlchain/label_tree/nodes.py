@@ -40,9 +40,9 @@ class Nodes:
         sample = level[self.costs[level].cumsum(0) - self.costs[level] < SELECTION_ENTRIES]
         problem, rows = self._problem(sample)
         weight, held_out = weight[rows], held_out[rows]
-        l2 = problem.squared_length * float(weight.mean())
-        if min(held_out.sum(), (~held_out).sum()) < MIN_VALIDATION_ROWS or not l2 > 0:
-            return 1.0
+        l2 = first = problem.unit * float(weight.mean())
+        if min(held_out.sum(), (~held_out).sum()) < MIN_VALIDATION_ROWS:
+            return problem.unit
 
         def attempt(l2: float) -> float:
             problem.fit(weight * ~held_out, l2, _tolerance(problem))
@@ -51,7 +51,7 @@ class Nodes:
         best = attempt(l2)
         for factor in (1 / L2_FACTOR, L2_FACTOR):
             start = best
-            while L2_RANGE[0] <= l2 * factor <= L2_RANGE[1]:
+            while L2_RANGE[0] <= l2 * factor / first <= L2_RANGE[1]:
                 if (loss := attempt(l2 * factor)) >= best * (1 - 1e-3):
                     break
                 best, l2 = loss, l2 * factor

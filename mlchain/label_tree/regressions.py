@@ -5,6 +5,8 @@ number a row and child, so the solver keeps only such vectors, each with the log
 The features are centred within each node, which frees the weights from the biases.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,6 +14,7 @@ from torch.nn import functional
 from mlchain.label_tree.sparse import Block
 
 MAX_STEPS, MAX_TRIES = 300, 12
+_BIAS_SCALE = 0.02  # a bias moves like a common feature
 _PRIOR_ROWS = 0.01  # keeps the logit finite for a child that is always or never on
 
 
@@ -25,8 +28,8 @@ class Regressions:
         self.block, self.exclusive = block, exclusive
         self.targets, self.dual = targets, torch.zeros_like(targets)
         self.logits = targets[:0]  # the first fit sets them
-        self.squared_length = float(block.rows.values.square().sum()) / max(len(targets), 1)
-        self._bias_scale = 0.02 * self.squared_length or 1.0  # a bias moves like a common feature
+        # The steps are taken as if the rows' variance were about 1, whatever their units.
+        self.unit = 2.0 ** round(math.log2(block.variance() or 1))
 
     def loss(self, weight: Tensor) -> float:
         logits = self.logits
@@ -36,11 +39,11 @@ class Regressions:
 
     def solution(self) -> Tensor:
         """The weights `[pairs, children]`."""
-        return self.block.pairs @ self.dual
+        return self.block.pairs @ (self.dual / self.unit)
 
     def fit(self, weight: Tensor, l2: float, tolerance: float) -> None:
         """Stop once two steps in a row gain less than `tolerance` of the loss."""
-        block, self._weight, self._l2 = self.block, weight[:, None], l2
+        block, self._weight, self._l2 = self.block, weight[:, None], l2 / self.unit
         seen = block.total(self._weight) + 2 * _PRIOR_ROWS
         even = 2 / self.targets.shape[1] if self.exclusive else 1
         kept, added = 1 - 2 * _PRIOR_ROWS / seen, even * _PRIOR_ROWS / seen
@@ -56,13 +59,11 @@ class Regressions:
         size = torch.zeros(1)
         for _ in range(MAX_STEPS):
             # `move` and `gradient` are duals, and `shift` and `effect` what they do to the logits.
-            residual = (self._p * self._weight).sub_(self._wanted).add_(self.dual, alpha=l2)
+            residual = (self._p * self._weight).sub_(self._wanted).add_(self.dual, alpha=self._l2)
             mean = block.mean(residual)
             gradient = residual - block.spread(mean)
-            effect = block.similarity(gradient)
-            effect += block.spread(
-                self._bias_scale * mean * block.counts[:, None] - block.mean(effect)
-            )
+            effect = block.similarity(gradient).div_(self.unit)
+            effect += block.spread(_BIAS_SCALE * mean * block.counts[:, None] - block.mean(effect))
             earlier, size = size, self._total(residual * effect)
             momentum = ((size - self._total(before.mul_(effect))) / earlier).nan_to_num_(0, 0, 0)
             downhill = momentum * self._total(residual * shift) < size / 2

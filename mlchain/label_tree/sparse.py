@@ -102,6 +102,14 @@ class Block:
             offsets_of(counts), every, torch.ones(shape[0]), (len(counts), shape[0])
         )
 
+    def variance(self) -> float:
+        """The rows' mean squared distance from their node's mean, or 0 if that is mere rounding."""
+        rows = len(self.node)
+        means = self.pairs @ self.spread(self.counts[:, None].double().rsqrt()).expand(rows, 1)
+        squares = float(self.rows.values.double().square().sum())
+        left = squares - float(means.square().sum())
+        return left / rows if left > 1e-10 * squares else 0.0
+
     def similarity(self, values: Tensor) -> Tensor:
         """`x @ x.T @ values` within each node, for `values [rows, n]`."""
         return self.rows @ (self.pairs @ values)

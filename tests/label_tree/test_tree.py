@@ -181,3 +181,11 @@ def test_lookup_agrees_with_a_dict(seed, stride):
     places = {key: place for place, key in enumerate(keys)}
     found = Lookup(torch.tensor(keys), 40 * stride + 9)(torch.tensor(every))
     assert found.tolist() == [places.get(key, len(keys)) for key in every]
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-6, 0), (1e6, 0), (1, 100)])
+def test_the_features_units_and_origin_do_not_matter(unit, offset):
+    x, y = labels_problem(rows=200, labels=9)
+    plain, moved = (grown(rows, y, arity=3) for rows in (x, x * unit + offset))
+    same = plain[0](plain[1]).argmax() == moved[0](moved[1]).argmax()
+    assert same.float().mean() > 0.95
