@@ -37,12 +37,12 @@ def _shares(first: Tensor, second: Tensor, table: Tensor) -> tuple[Tensor, Tenso
     lifted = first + peaks
     shifts = [part.detach().amax(1, keepdim=True) for part in (lifted, second)]
     a, b, edges = (
-        (part - shift).clamp_(min=floor).exp_()
-        for part, shift in zip((lifted, second, table), (*shifts, peaks[:, None]), strict=True)
+        part.clamp_(min=floor).exp_()
+        for part in (lifted.sub_(shifts[0]), second - shifts[1], table - peaks[:, None])
     )
-    terms = a * product(b, edges.T)
+    terms = product(b, edges.T).mul_(a)
     total = terms.sum(1)
-    shares, log_total = terms / total[:, None], total.log() + (shifts[0] + shifts[1])[:, 0]
+    shares, log_total = terms.div_(total[:, None]), total.log() + (shifts[0] + shifts[1])[:, 0]
     # The floor adds at most e^floor a term. Redo the rows where that could show.
     faint = total < math.exp(floor) * table.numel() / limits.eps
     if not occurs(faint.any(), "Compiled, pair weights must add up to less than about 300."):
