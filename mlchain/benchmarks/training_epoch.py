@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import lightning
 import torch
@@ -43,13 +44,13 @@ class _Stock(lightning.LightningModule):
 
 def _fit_stock(x: Tensor, y: Tensor, device: torch.device) -> _Stock:
     module = _Stock(x.shape[1], y.shape[1])
-    silent = {
+    silent: dict[str, Any] = {
         f"enable_{part}": False for part in ("progress_bar", "checkpointing", "model_summary")
     }
     with quiet():
         trainer = lightning.Trainer(
             accelerator=device.type, devices=1, max_epochs=EPOCHS, logger=False, **silent
-        )  # type: ignore[arg-type]
+        )
         trainer.fit(module, DataLoader(TensorDataset(x, y), 128, shuffle=True))
     return module.eval()
 

@@ -13,10 +13,13 @@ from mlchain.distributions.rules import Rules
 from mlchain.distributions.search_within import some_allowed
 from mlchain.distributions.within import independent_within
 from mlchain.errors import InputError
+from mlchain.precision import product
+
+_SCARCE, _STRAY, _LISTED_SETS = 0.25, 0.02, 128
 
 
 class Constrained(Conditioned):
-    """P(y | x, y is allowed): exact up to 12 labels, and beyond from the samples that are allowed.
+    """P(y | x, y is allowed): exact up to 12 labels, and estimated beyond.
 
     Every decoder answers with an allowed set. Those that minimise an expected loss take it under
     the model's own `beliefs`: a model learns the rules from its data, and renormalising would
@@ -100,12 +103,25 @@ class Constrained(Conditioned):
             log_weights = log_weights.masked_fill(~self.rules.allows(labels), -torch.inf)
             _check_found(log_weights.amax(1))
             return labels, log_weights
-        # The mode enters with its own probability, so no row is left without an allowed set.
-        (labels, weights), mode = free.outcomes(sampling), self.argmax()[:, None]
+        labels, weights = free.outcomes(sampling)
         labels = labels.expand(len(self), -1, -1)
-        others = self.rules.allows(labels) & (labels != mode).any(-1)
-        log_weights = [free._log_prob(mode[:, 0])[:, None], weights.log().where(others, -torch.inf)]
-        return torch.cat([mode, labels], 1), torch.cat(log_weights, 1)
+        weights = weights * self.rules.allows(labels)
+        # Where few samples are allowed, the likeliest allowed sets enter with their own
+        # probabilities, and samples stand for the rest only.
+        scarce = (weights.sum(1) < _SCARCE).nonzero()[:, 0]
+        if not len(scarce):
+            return labels, weights.log()
+        top = self[scarce]._search(_LISTED_SETS, None)
+        listed = labels.new_zeros(len(self), *top.labels.shape[1:]).index_copy(
+            0, scarce, top.labels
+        )
+        exact = free[scarce]._log_prob(top.labels.transpose(0, 1)).T
+        exact = exact.masked_fill(top.log_prob.isneginf(), -torch.inf)
+        log_listed = weights.new_full(listed.shape[:2], -torch.inf).index_copy(0, scarce, exact)
+        agreement = product(2 * labels[scarce] - 1, 2 * top.labels.mT - 1).amax(-1)
+        rest = weights[scarce] * (agreement < self.num_labels)
+        weights[scarce] = rest * (rest.sum(1, keepdim=True) > _STRAY)  # a few strays would swamp it
+        return torch.cat([listed, labels], 1), torch.cat([log_listed, weights.log()], 1)
 
     def log_evidence(self) -> Tensor:
         def allowed(part: Constrained) -> Tensor:

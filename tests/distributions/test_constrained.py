@@ -202,3 +202,14 @@ def test_known_labels_that_break_the_rules_are_refused():
         dist.condition(torch.tensor([[1, 1, NAN], [0, 1, NAN]]))
     with pytest.raises(InputError, match="no label set was found"):
         powerset_of({"00": 0.5, "11": 0.5}, 2).constrain(Rules(2, exactly=1)).argmax()
+
+
+@pytest.mark.parametrize(
+    "rules", [{"at_least": 11}, {"at_most": 2}, {"exclusive": [list(range(9))]}]
+)
+def test_marginals_under_rules_that_are_seldom_obeyed(rules):
+    dist, table = example(chain, 0, 14)
+    rules, sets = Rules(14, **rules), oracle.sets_of(table)
+    table = table * rules.allows(torch.tensor(sets)).numpy()
+    expected = table @ sets / table.sum(1, keepdims=True)
+    assert_allclose(dist.constrain(rules).marginals(), expected, atol=0.1)
