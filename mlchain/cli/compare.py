@@ -10,7 +10,7 @@ import numpy as np
 
 from mlchain import decoders
 from mlchain.atomic import staged
-from mlchain.cli.datasets import load_data
+from mlchain.cli.datasets import for_model, load_data
 from mlchain.comparison.baselines import KINDS, Baseline
 from mlchain.comparison.entries import Entry, read_entry
 from mlchain.comparison.folds import split
@@ -36,7 +36,7 @@ def run(settings: dict[str, Any]) -> None:
     models, baselines = _models(settings), _among("baseline", settings["baselines"], KINDS)
     if settings["data"]["test"] is not None:
         raise InputError("compare makes its own folds. Keep data.test for the final score.")
-    data = settings["data"] | {"test_fraction": 0}
+    data = for_model(settings["data"], models[0].recipe) | {"test_fraction": 0}
     dataset, _ = load_data(data, partial(fit_task, models[0].recipe), 0)
     task, y = _targets(models, dataset)
     entries: list[Entry | Baseline] = [*models]

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mlchain import heads
 from mlchain.cli.sharded import Rest, divide, sample_size
 from mlchain.data import named
 from mlchain.data.files import read_dataset
@@ -12,11 +13,17 @@ from mlchain.data.shards import Shards
 from mlchain.data.splits import hold_out
 from mlchain.data.table import Dataset, Table
 from mlchain.errors import InputError
+from mlchain.registry import find
 from mlchain.tasks import Task
 from mlchain.training.plan import can_stream, fit_task
 from mlchain.training.recipe import Recipe
 
 _NOT_OPTIONS = ("name", "folder", "train", "test", "labels", "test_fraction")
+
+
+def for_model(settings: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+    """One column of names is tags to a model of labels, and one target to a model of classes."""
+    return settings | {"classes": find(heads, recipe.model.type).task == "classes"}
 
 
 def load_training(
@@ -25,6 +32,7 @@ def load_training(
     """As `load_data`. Of a large folder of Parquet files, it leaves the `Rest` on disk."""
     how = (partial(fit_task, recipe), recipe.seed, recipe.time_ordered)
     _check(settings)
+    settings = for_model(settings, recipe)
     train, test = settings["train"], settings["test"]
     if train and (folder := Path(train).expanduser()).is_dir() and can_stream(recipe):
         shards = Shards(folder)

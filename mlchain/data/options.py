@@ -7,7 +7,7 @@ from mlchain.errors import InputError
 
 _COLUMN_LISTS = ("id", "ignore", "text", "category")
 _CHOICES = {"decimal": (".", ","), "index_base": (0, 1)}
-_CHOICES |= dict.fromkeys(("header", "features"), (True, False))
+_CHOICES |= dict.fromkeys(("header", "features", "classes"), (True, False))
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -29,6 +29,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     index_base: int | None = None  # the first feature index of a LIBSVM file
+    classes: bool | None = None  # set by a multi-class model: one label column is not tags
 
     @classmethod
     def of(cls, **options: Any) -> "ReadOptions":

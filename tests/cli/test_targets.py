@@ -53,3 +53,27 @@ def test_classes_with_probabilities(mlchain):
     out = pd.read_csv("out.csv")
     assert (out["size"] == rows["size"]).mean() > 0.9
     assert_allclose(out[[f"p(size={size})" for size in sizes]].sum(axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["class_tree", "multiclass_chain"])
+def test_one_column_of_names_is_one_target_to_a_model_of_classes(mlchain, model):
+    sizes = np.array(["small", "medium, or so", "large"])
+    rows = write_rows(lambda x, _: {"size": sizes[np.digitize(x, [-0.5, 0.5])]})
+    assert mlchain(*TRAIN, "data.labels=size", f"model={model}").status == 0
+    assert mlchain(*PREDICT).status == 0
+    out = pd.read_csv("out.csv")
+    assert list(out) == ["size"]
+    assert (out["size"] == rows["size"]).mean() > 0.8
+
+
+def test_a_libsvm_file_with_one_label_a_row_holds_classes(mlchain):
+    Path("rows.svm").write_text("".join(f"{c} {c}:1\n" for c in [1, 2, 5] * 20))
+    data = ("data=file", "data.train=rows.svm", "output_dir=run", "l2=1")
+    assert mlchain("train", *data, "model=class_tree", "model.hierarchy={low:[1,2]}").status == 0
+    Path("new.svm").write_text("5 5:1\n1 1:1\n9 2:1\n2 2:1\n")
+    new = ("model_dir=run/model", "input=new.svm")
+    assert mlchain("predict", *new, "output=out.csv").status == 0
+    assert pd.read_csv("out.csv").to_dict("list") == {"class": [5, 1, 2, 2]}
+    assert "0.2500" in mlchain("evaluate", *new).out
+    Path("new.svm").write_text("5 5:1\n1,2 1:1\n")
+    assert "line 2: the row has several labels" in mlchain("evaluate", *new).err

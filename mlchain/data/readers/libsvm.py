@@ -71,6 +71,8 @@ def read_libsvm(content: Content, options: ReadOptions, like: Schema | None) -> 
         raise InputError(f"{content.name} declares {count} labels, but uses the id {ids.max()}.")
     known = names or map(str, range(count) if count else range(min(ids.min(), 1), ids.max() + 1))
     targets = tags.expand(labels, place, list(known), names)
+    if options.classes and targets.values.sum(1).max() == 1:
+        targets = _as_classes(targets)
     schema = Schema(columns, targets.columns, named=False, label_names=names, index_base=base)
     return Dataset(features, targets, {}, schema)
 
@@ -156,11 +158,24 @@ def _feature_columns(like: Schema, source: str) -> tuple[Column, ...]:
     return like.features
 
 
+def _as_classes(labels: Table) -> Table:
+    """Each row's one label as its class, which is not observed in a row that has none."""
+    counts = labels.values.sum(1)
+    if counts.max() > 1:
+        place = labels.locate(int((counts > 1).argmax()))
+        raise InputError(f"{place}: the row has several labels, but the model takes one class.")
+    codes = np.where(counts == 1, labels.values @ np.arange(len(labels.columns)), np.nan)
+    column = Column("class", "category", tuple(labels.names))
+    return replace(labels, values=codes[:, None], columns=(column,))
+
+
 def _targets_like(labels: pa.Array, place: Table, like: Schema) -> Table:
     names = [column.name for column in like.targets]
     if not len(labels.flatten()):  # a file to predict on: its labels are unknown, not absent
         return replace(
             place, values=np.broadcast_to(np.nan, (len(place), len(names))), columns=like.targets
         )
+    if like.index_base is not None and (known := like.targets[0].categories):
+        return _as_classes(tags.expand(labels, place, known, like.label_names))
     by_position = () if like.index_base is not None or all(map(str.isdecimal, names)) else names
     return tags.expand(labels, place, names, like.label_names or by_position)

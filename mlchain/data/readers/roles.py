@@ -70,6 +70,8 @@ def assign_roles(source: Source, labels: list[str] | int | None, options: ReadOp
     decimal = options.decimal or find_decimal(source, [p for p in features if p not in forced])
     is_tags = len(targets) == 1 and targets[0] not in forced
     is_tags = is_tags and _holds_tags(source, targets[0], decimal, options)
+    if is_tags and options.classes and not _is_declared_tags(source, targets[0], options):
+        is_tags, forced[targets[0]] = False, Column(names[targets[0]], "category")
     if not is_tags:
         decimal = decimal or find_decimal(source, targets)
     reader = CellReader(table, decimal, options.date_format)
@@ -139,10 +141,15 @@ def _holds_codes(source: Source, position: int) -> bool:
     return len(cells.unique()) == len(cells) and bool(matches(cells, r"^[\w-]{1,64}$").all())
 
 
+def _is_declared_tags(source: Source, position: int, options: ReadOptions) -> bool:
+    is_list = pa.types.is_large_list(source.cells(position).type)
+    return bool(options.tag_separator or options.label_names or is_list)
+
+
 def _holds_tags(source: Source, position: int, decimal: str | None, options: ReadOptions) -> bool:
     """Whether the one label column holds tags, and not one 0/1 label or one number."""
     cells, column = source.cells(position), source.table.columns[position]
-    if options.tag_separator or options.label_names or pa.types.is_large_list(cells.type):
+    if _is_declared_tags(source, position, options):
         return True
     if column.kind == "category" or not pa.types.is_large_string(cells.type):
         return False
