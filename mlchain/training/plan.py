@@ -82,14 +82,18 @@ def suitable_members(recipe: Recipe, task: str, rows: Rows) -> dict[str, Recipe]
     """The recipes of the members whose `when` holds for `rows`, by name, in the plan's order."""
     for key in recipe.model.arguments.keys() - set(_OPTIONS):
         raise unknown("option", f"model.{key}", (f"model.{option}" for option in _OPTIONS))
+    if not isinstance(plan := recipe.model.arguments[task], dict):
+        raise InputError(f"Give model.{task} as members by name, such as {{a: {{model: br}}}}.")
     facts, suitable = _facts(rows, task), {}
-    for name, entry in recipe.model.arguments[task].items():
+    for name, entry in plan.items():
         if entry is None:
             continue
         if not isinstance(entry, dict):
             raise InputError(f"Give the member {name} as a mapping, such as {{model: br}}.")
         choices = dict(entry)
         ranges = choices.pop("when", None) or {}
+        if not isinstance(ranges, dict):
+            raise InputError(f"Give the `when` of {name} as ranges, such as {{rows: [0, 5000]}}.")
         for kind, given, known in (("fact", ranges, facts), ("key", choices, _CHOICES)):
             for key in given.keys() - set(known):
                 raise unknown(f"{kind} of the member {name}:", key, known)

@@ -179,6 +179,8 @@ def test_a_member_is_tried_where_its_ranges_hold():
         ({"options": {"labels": {"a": {"when": {"row": [0, 9]}}}}}, "Did you mean rows"),
         ({"options": {"labels": {"a": {"when": {"rows": 9}}}}}, "ranges"),
         ({"options": {"labels": {"a": {"when": {"rows": [0, 9]}}}}}, "No member"),
+        ({"options": {"labels": ["br", "pcc"]}}, "members by name"),
+        ({"options": {"labels": {"a": {"when": [0, 9]}}}}, "ranges"),
     ],
 )
 def test_refusals(choices, message):
