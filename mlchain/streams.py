@@ -87,7 +87,10 @@ def prequential(estimator: Any, batches: Iterable[tuple[Any, Any]]) -> list[dict
     """
     history: list[dict[str, float]] = []
     metrics, rows = None, 0
-    for x, y in batches:
+    for batch in batches:
+        if not isinstance(batch, tuple | list) or len(batch) != 2:
+            raise InputError("Give prequential its batches as pairs: [(X1, y1), (X2, y2), ...].")
+        x, y = batch
         if predictor := getattr(estimator, "predictor_", None):
             task, decoder = predictor.task, predictor.find_decoder()
             metrics = metrics or task.metrics(decoder.gives)
@@ -111,8 +114,10 @@ def _dataset(estimator: Any, x: Any, y: Any, weight: Any) -> Dataset:
         if (y == -1).any() and not isinstance(estimator.predictor_.task, Classes):
             raise InputError(f"y holds a value other than {estimator.classes_.tolist()}.")
     features, targets = estimator._rows(x), estimator._truth(y)
-    if len(features) != len(targets) or not len(targets):
+    if len(features) != len(targets):
         raise InputError(f"X has {len(features)} rows and y has {len(targets)}. Give the same.")
+    if not len(targets):
+        raise InputError("The batch has no rows. Leave it out.")
     return Dataset(features, targets, weights=weight)
 
 

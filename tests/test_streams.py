@@ -96,3 +96,12 @@ def test_each_batch_is_scored_before_it_is_learned():
     assert [record["rows"] for record in history] == [20, 40, 60, 75]
     expected = [np.mean(wrong[: record["rows"]]) for record in history]
     assert [record["hamming_loss"] for record in history] == pytest.approx(expected)
+
+
+def test_an_empty_batch_and_unpaired_batches_are_named():
+    x, y = labels_problem()
+    classifier = MultiLabelClassifier(l2=1).fit(x, y)
+    with pytest.raises(InputError, match="has no rows"):
+        classifier.partial_fit(x[:0], y[:0])
+    with pytest.raises(InputError, match="as pairs"):
+        prequential(classifier, (x, y))
