@@ -58,7 +58,7 @@ def test_rank_loss_counts_pairs(labels, seed):
     assert scores.equal(before)
 
 
-@pytest.mark.parametrize("loss", [*DEFINITIONS, Rank()], ids=repr)
+@pytest.mark.parametrize("loss", [*DEFINITIONS, Rank()], ids=lambda loss: type(loss).__name__)
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int64, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("labels", [6, 3001])
 def test_narrow_types_and_odd_shapes(loss, dtype, labels, device):
