@@ -30,7 +30,7 @@ def print_scores(scores: Scores, rows: int, unseen: list[str]) -> None:
     if shared:
         print("For every decoder:", ", ".join(f"{k} {value:.4f}" for k, value in shared.items()))
     if shared.get("log_loss") == math.inf and not unseen:
-        print("The model rules out some test row's true labels, as when they break its rules.")
+        print("The model rules out some test row's true targets: a new class, or a broken rule.")
     if unseen:
         shown = ", ".join(unseen[:5]) + (", ..." if len(unseen) > 5 else "")
         print(f"Labels never seen in training count as missed ({len(unseen)}): {shown}")

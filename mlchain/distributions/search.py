@@ -11,7 +11,6 @@ All rows share one flat frontier. Tensors here are `[L, nodes]`, the layout that
 import math
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -22,6 +21,7 @@ from mlchain.distributions.base import chunk_size
 from mlchain.distributions.outcomes import TopSets
 from mlchain.distributions.tree import Tree
 from mlchain.distributions.walk import beam, walk
+from mlchain.fast_ops import running_sum_
 
 FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
@@ -101,7 +101,7 @@ class Search:
         y, logits = (part[:, 0].T for part in found)
         signs = torch.rsub(y, 1, alpha=2)
         against = logits.mul_(signs)  # the log-odds of turning each label
-        cost = _running_sum(functional.softplus(against))
+        cost = running_sum_(functional.softplus(against))
         prefixes = against.sub_(cost).addcmul_(thresholds, signs, value=-1)
         return Nodes(y, signs, -cost[-1], prefixes, cost)
 
@@ -155,14 +155,6 @@ class Search:
 
 def columns(matrix: Tensor, positions: Tensor) -> Tensor:
     return matrix.gather(1, positions.expand(len(matrix), -1))
-
-
-def _running_sum(matrix: Tensor) -> Tensor:
-    if matrix.device.type != "cpu" or matrix.shape[1] < 1024:
-        return matrix.cumsum_(0)
-    for above, below in pairwise(matrix):  # on a CPU, `cumsum` is slow down columns
-        below += above
-    return matrix
 
 
 def _row_maxima(nodes: Tensor, row: Tensor, values: Tensor, num_rows: int) -> tuple[Tensor, Tensor]:

@@ -180,3 +180,13 @@ def test_a_thousand_uncertain_labels_finish_with_a_gap():
 def test_bad_settings_are_refused(make):
     with pytest.raises(InputError, match="must be"):
         make()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_logits_are_decoded_in_full_precision(dtype, device):
+    torch.manual_seed(0)
+    logits, weights = (40 * torch.randn(rows, 30, device=device).to(dtype) for rows in (8, 30))
+    for decoder in EVERY_DECODER:
+        with torch.autocast(device.type, dtype):
+            found = decoder(Chain(logits, weights))
+        torch.testing.assert_close(found, decoder(Chain(logits.float(), weights.float())))
