@@ -72,6 +72,20 @@ reals:
     model: gaussian_process
     model_options: { kind: matern, spread: 1, shared: false }
     when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+  log_process:
+    model: gaussian_process
+    model_options: { spread: 1, warp: true }
+    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128] }
+  log_processes:
+    model: gaussian_process
+    model_options: { spread: 0.5, shared: false, warp: true }
+    when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+  deep_gaussian:
+    model: gaussian
+    encoder: mlp
+    encoder_options: { hidden: [256, 256, 256], dropout: 0 }
+    l2: 0.1
+    when: { rows: [2501, 50000], features: [0, 4096], targets: [1, 128] }
   mlp_chain:
     model: regressor_chain
     encoder: mlp

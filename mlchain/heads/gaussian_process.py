@@ -8,6 +8,7 @@ from torch import Tensor
 from mlchain.blocks import dense_blocks
 from mlchain.distributions import Gaussian
 from mlchain.errors import InputError, check_count
+from mlchain.heads.log_warp import LogWarp
 from mlchain.heads.real import MAX_LINKED_TARGETS, _RealHead, scale_floors
 from mlchain.linear import Features
 from mlchain.similarity import similarity
@@ -23,6 +24,8 @@ class GaussianProcess(_RealHead):
     Target j uses the feature scales s = `scales[groups[j]]`. Those and the noise maximise the
     marginal likelihood, under a normal prior of deviation `spread` on each log scale (Rasmussen
     and Williams, 2006). `scale` and `factors` give the covariance of the leave-one-out errors.
+    Features are clamped to the range of `rows`. With `warp`, the formula holds between a `LogWarp`
+    of the features and one of the targets, and the normal lies around the mean carried back.
     Shapes: `rows [N, D]`, `scales [G, D]`, `coefficients [N, L]`.
 
     >>> x = torch.randn(20, 5)
@@ -38,12 +41,17 @@ class GaussianProcess(_RealHead):
     offsets: Tensor
     scale: Tensor
     factors: Tensor
+    feature_warp: Tensor | None
+    target_warp: Tensor | None
+    ceiling: Tensor | None
 
     def __init__(self, in_features: int, kind: str, **fitted: Tensor) -> None:
         super().__init__()
         self.in_features, self.kind = in_features, kind
         for name in ("rows", "scales", "coefficients", "groups", "offsets", "scale", "factors"):
             self.register_buffer(name, fitted[name], persistent=False)
+        for name in ("feature_warp", "target_warp", "ceiling"):
+            self.register_buffer(name, fitted.get(name), persistent=False)
 
     @classmethod
     def prepare(  # type: ignore[override]
@@ -54,6 +62,7 @@ class GaussianProcess(_RealHead):
         kind: str = "laplace",
         spread: float = 0.3,
         shared: bool = True,
+        warp: bool = False,
     ) -> dict[str, Any]:
         """If `shared`, targets that are observed in the same rows have one kernel."""
         check_count("A Gaussian process's number of features", x.shape[1], most=MAX_FEATURES)
@@ -66,6 +75,10 @@ class GaussianProcess(_RealHead):
             parts.append(block[kept[(kept >= start) & (kept < start + len(block))] - start])
             start += len(block)
         rows, y = torch.cat(parts), y[kept]
+        fitted, measured = {"rows": rows}, y
+        if warp:
+            feature_warp, target_warp = LogWarp.fit(rows), LogWarp.fit(y)
+            rows, y = feature_warp.apply(rows).float(), target_warp.apply(y).float()
         weight = torch.ones(len(y)) if weight is None else weight[kept] / weight[kept].mean()
         offsets = (weight @ y.nan_to_num(0) / (weight @ y.isfinite().float())).nan_to_num(0)
         y, groups = y - offsets, torch.arange(y.shape[1])
@@ -84,14 +97,29 @@ class GaussianProcess(_RealHead):
                     coefficients[seen[:, None], targets],
                     errors[seen[left_out[seen], None], targets],
                 ) = _solve(kind, inputs.double() * scales[group], outputs, noise, left_out[seen])
-        fitted = {"rows": rows, "scales": scales, "coefficients": coefficients, "groups": groups}
+        if warp:
+            estimates = (y + offsets - errors)[left_out]
+            target_warp = target_warp.unbiased(estimates, measured[left_out], weight[left_out])
+            ceiling = measured.nan_to_num(-torch.inf).amax(0).nan_to_num(neginf=0)
+            errors[left_out] = measured[left_out] - target_warp.undo(estimates).float().minimum(
+                ceiling
+            )
+            fitted |= {"feature_warp": torch.stack(feature_warp), "ceiling": ceiling}
+            fitted |= {"target_warp": torch.stack(target_warp)}
+        fitted |= {"scales": scales, "coefficients": coefficients, "groups": groups}
         return fitted | {"kind": kind, "offsets": offsets} | _noise(errors[left_out], floor)
 
     def _means(self, block: Tensor) -> Tensor:
+        # Past the rows, a kernel drifts back to the offsets; the nearest edge is a better guess.
+        rows, block = self.rows, block.clamp(self.rows.amin(0), self.rows.amax(0))
+        if self.feature_warp is not None:
+            rows, block = map(LogWarp(*self.feature_warp).apply, (rows, block))
         means = self.offsets.double().repeat(len(block), 1)
         for group, scales in enumerate(self.scales.double()):
-            kernel = _kernel(self.kind, block * scales, self.rows * scales)
+            kernel = _kernel(self.kind, block * scales, rows * scales)
             means[:, self.groups == group] += kernel @ self.coefficients[:, self.groups == group]
+        if self.target_warp is not None:
+            means = LogWarp(*self.target_warp).undo(means).clamp(max=self.ceiling)
         return means.float()
 
     def forward(self, x: Features) -> Gaussian:

@@ -9,7 +9,7 @@ from mlchain.distributions import Sampling
 from mlchain.heads.ensemble import calibrated
 
 SHARPNESS = (1.0, 1.2, 1.5, 1.8, 2.2, 2.7)
-_PARTICLES = 32
+_PARTICLES, _RESAMPLES = 32, 64
 _ROUNDS, _STEPS = 3, 300
 _LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in every prediction
 
@@ -48,7 +48,8 @@ class EnergyScore:
     """Weighs densities by E|Y - y| - E|Y - Y'| / 2, plus the root mean square error of the mean.
 
     Both are convex in the weights. The energy score alone favours the members with the best
-    spread, at some cost to the mean, which is the default prediction.
+    spread, at some cost to the mean, which is the default prediction. The weights are the
+    mean of the best ones over resamples of the rows, so that a few outliers cannot decide them.
     """
 
     name = "energy score plus error"
@@ -63,24 +64,40 @@ class EnergyScore:
     def weigh(self, records: list[Tensor], share: Tensor) -> tuple[Tensor, list[float], float]:
         count, draws = len(records), [record[:, 1:].double() for record in records]
         means = torch.stack([record[:, 0] for record in records]).double()
-        squares = torch.einsum("ibl,jbl,b->ij", means, means, share)
-        errors = torch.stack([share @ own.norm(dim=2).mean(1) for own in draws])
-        apart = errors.new_empty(count, count)
+        shares = _resampled(share)
+        squares = torch.einsum("rb,bij->rij", shares, torch.einsum("ibl,jbl->bij", means, means))
+        errors = shares @ torch.stack([own.norm(dim=2).mean(1) for own in draws], 1)
+        apart = torch.empty_like(squares)
         for i, j in torch.triu_indices(count, count).T.tolist():
             pairs = _PARTICLES * (_PARTICLES - (i == j))
-            apart[i, j] = apart[j, i] = share @ torch.cdist(draws[i], draws[j]).sum((1, 2)) / pairs
-        weights = torch.full_like(errors, 1 / count)
-        for turn in range(_ROUNDS):
-            weights = _without_light(weights) if turn == _ROUNDS - 1 else weights
-            for _ in range(_STEPS):  # exponentiated gradient descent
-                error = (weights @ squares @ weights).clamp(min=1e-30).sqrt()
-                loss = weights @ (errors - apart @ weights / 2) + error
-                slope = errors - apart @ weights + squares @ weights / error
-                weights = (weights.log() - slope / loss).softmax(0)
-        return weights, [1.0] * count, float(loss)
+            distances = torch.cdist(draws[i], draws[j]).sum((1, 2)) / pairs
+            apart[:, i, j] = apart[:, j, i] = shares @ distances
+
+        def score(weights: Tensor) -> tuple[Tensor, Tensor]:
+            """Each resample's loss `[R, 1]` and its slope `[R, M]`."""
+            spread, overlap = ((table @ weights[..., None])[..., 0] for table in (apart, squares))
+            error = (weights * overlap).sum(1, keepdim=True).clamp(min=1e-30).sqrt()
+            loss = (weights * (errors - spread / 2)).sum(1, keepdim=True) + error
+            return loss, errors - spread + overlap / error
+
+        each = torch.full_like(errors, 1 / count)
+        for _ in range(_ROUNDS * _STEPS):  # exponentiated gradient descent
+            loss, slope = score(each)
+            each = (each.log() - slope / loss).softmax(1)
+        weights = _without_light(each.mean(0))
+        return weights, [1.0] * count, float(score(weights.expand_as(each))[0][0])
 
 
 Rule = Likelihood | EnergyScore
+
+
+def _resampled(share: Tensor) -> Tensor:
+    """`share` itself, then that of random halves of the rows, drawn with replacement: `[R, B]`."""
+    rate = share.new_full((_RESAMPLES, len(share)), 0.5)
+    counts = torch.poisson(rate, torch.Generator().manual_seed(0))
+    shares = torch.cat([share[None], counts * share])
+    totals = shares.sum(1, keepdim=True)
+    return (shares / totals)[totals[:, 0] > 0]
 
 
 def _without_light(weights: Tensor) -> Tensor:

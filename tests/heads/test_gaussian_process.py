@@ -40,3 +40,29 @@ def test_past_its_limit_it_keeps_a_sample_of_the_rows(monkeypatch):
     head = GaussianProcess(4, **GaussianProcess.prepare(x.to_sparse(), y, spread=1))
     assert len(head.rows) == 200
     assert np.abs(head(x).mean().numpy() - CLEAN).mean() < 0.15
+
+
+def test_past_the_training_range_it_answers_as_at_the_edge():
+    torch.manual_seed(0)
+    head = GaussianProcess(4, **GaussianProcess.prepare(x[:100], y[:100]))
+    edge, beyond = x[:5].clone(), x[:5].clone()
+    edge[:, 1], beyond[:, 1] = x[:100, 1].max(), 50
+    assert_allclose(head(beyond).mean(), head(edge).mean())
+
+
+def test_a_warp_gives_a_skewed_targets_mean_and_not_its_median():
+    torch.manual_seed(0)
+    skewed = (x[:, :1] / 2 + 0.8 * torch.randn(400, 1)).exp()
+    head = GaussianProcess(4, **GaussianProcess.prepare(x, skewed, spread=1, warp=True))
+    ratio = head(x).mean() / (x[:, :1] / 2 + 0.8**2 / 2).exp()  # the median's would be 0.73
+    assert 0.9 < ratio.mean() < 1.1
+
+
+def test_a_warp_takes_gaps_constant_columns_and_wild_features():
+    torch.manual_seed(0)
+    features, targets = x[:60].exp(), torch.cat([y[:60], torch.zeros(60, 2)], 1)
+    features[:, 3], targets[::3, 0], targets[:, 3] = 7, torch.nan, torch.nan
+    head = GaussianProcess(4, **GaussianProcess.prepare(features, targets, warp=True))
+    dist = head(torch.cat([features, 1e6 * x[:5]]))
+    assert dist.mean().isfinite().all() and dist.covariance().isfinite().all()
+    assert_allclose(dist.mean()[:, 2], 0, atol=1e-4)

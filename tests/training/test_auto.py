@@ -90,6 +90,14 @@ def test_energy_weights_recover_a_known_mixture():
     assert_allclose(weights, [0.75, 0.25, 0], atol=0.02)
 
 
+def test_one_outlying_row_does_not_decide_the_energy_weights():
+    errors = torch.tensor([0.5, 0.6])[:, None].repeat(1, 200)
+    errors[:, 0] = torch.tensor([30.0, 20.0])  # with this row the second is the better throughout
+    records = [own[:, None, None].expand(-1, 33, 1) for own in errors]
+    weights = EnergyScore().weigh(records, torch.ones(200).double() / 200)[0]
+    assert 0.4 < weights[0] < 0.8  # about three in five resamples lack the row
+
+
 def test_the_empty_set_is_rare_only_if_every_row_shows_a_label():
     y = Y["labels"].copy()
     y[~y.any(1), 0] = 1
