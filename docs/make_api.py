@@ -20,7 +20,7 @@ def table(title: str, members: dict[str, Any]) -> Iterator[str]:
         parameters = [] if name == "InputError" else inspect.signature(member).parameters
         arguments = ", ".join(p for p in parameters if p not in ("self", "args", "kwargs"))
         summary = " ".join((inspect.getdoc(member) or "").split("\n\n")[0].split())
-        escaped = summary.replace("|", r"\|").replace("*", r"\*")
+        escaped = summary.replace("|", r"\|").replace("*", r"\*").replace("](", "] (")
         yield f"| `{name}({arguments})` | {escaped} |"
 
 

@@ -37,6 +37,8 @@ def write_samples():
     articles.to_csv("articles.csv", index=False)
     articles[:5].drop(columns="tags").to_csv("new.csv", index=False)
     articles[:5].drop(columns="tags").to_excel("new.xlsx", index=False)
+    pets = rng.choice(["dog", "cat", "animal"], 80)
+    pd.DataFrame({"weight": rng.normal(size=80), "tags": pets}).to_csv("pets.csv", index=False)
     numbers = rng.normal(size=(80, 6)).cumsum(1)
     pd.DataFrame(numbers, columns=list("abcxyz")).to_csv("rows.csv", index=False)
 

@@ -68,7 +68,7 @@ def _mode(  # type: ignore[no-untyped-def]
         down = child < count
         label = tl.where(down, child, last)
         done = label < 0
-        after = (places > label) & inside & (label >= 0)
+        after = (places > tl.where(done, count, label)) & inside
         logits += tl.where(down, 1.0, -1.0) * tl.load(steps + label * count + places, after, 0.0)
         y = tl.where(places == label, down, y)
         first = label + 1

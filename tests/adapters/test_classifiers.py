@@ -43,15 +43,18 @@ def test_every_decoder_serves_them_also_with_a_constant_label(classifier, chain,
     y = np.c_[Y, np.zeros(len(Y))]
     predictor = mlchain.fit_classifiers(classifier, X, y, chain=chain).to(device)
     dist = predictor.distribution(X[:1])
-    names = [name for name, decoder in decoders.BY_NAME.items() if hasattr(dist, decoder.needs)]
+    served = [d for d in map(decoders.named, decoders.BY_NAME) if hasattr(dist, d.needs)]
+    names = [d.name for d in served if not d.needs_fit]
     assert {"marginal_mode", "joint_mode", "f_measure", "ranking", "beam", "epsilon"} <= set(names)
     for name in names:
         assert predictor.predict(X[:0], name).shape == (0, 5)
         prediction = predictor.predict(X, name)
         if name == "ranking":
             assert prediction[y == 1].mean() > prediction[y == 0].mean()
+        elif name == "top_k":
+            assert (prediction.sum(1) == decoders.TopK().k).all()
         else:
-            assert (prediction != y).mean() < 0.12
+            assert np.nanmean(abs(prediction - y)) < 0.12
 
 
 def test_sparse_rows_stay_sparse_and_a_classifier_is_asked_once_a_label(monkeypatch):

@@ -77,7 +77,7 @@ def test_a_sweep_names_each_job(mlchain, arff):
 
 def test_an_infinite_log_loss_is_explained(mlchain):
     write("rows.csv", "x,a,b", ["0.5,0,0", "9.5,1,0", "5.5,0,1"] * 12)
-    assert "break its rules" in succeeds(mlchain(*TRAIN, "data.labels=-2", "rules.at_least=1"))
+    assert "a broken rule" in succeeds(mlchain(*TRAIN, "data.labels=-2", "rules.at_least=1"))
 
 
 def test_a_value_that_is_no_label_is_shown_whole(tmp_path):

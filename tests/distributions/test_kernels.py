@@ -1,7 +1,5 @@
 """The Triton kernels against the tensor code, on a GPU or else in Triton's interpreter."""
 
-import os
-
 import pytest
 import torch
 
@@ -9,8 +7,6 @@ from mlchain.distributions import Chain
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROWS = 500 if DEVICE == "cuda" else 6
-if DEVICE == "cpu":
-    os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
 from mlchain.distributions import kernels, walk  # noqa: E402

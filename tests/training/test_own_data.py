@@ -59,14 +59,16 @@ def test_self_training_keeps_each_labels_rate():
     assert found.tolist() == [[0, 1], [1, 0], [0, 0], [0, 1]]
 
 
-def test_self_training_helps_with_few_labelled_texts(data_dir):
+# Validation picks `focus` here, which itself makes up for much of the lack of labels.
+@pytest.mark.parametrize(("focus", "gain"), [(0.0, 0.03), (None, 0.0)])
+def test_self_training_helps_with_few_labelled_texts(data_dir, focus, gain):
     x, y, x_test, y_test = public("medical", data_dir)
     y[np.random.default_rng(0).permutation(len(y))[60:]] = np.nan
     without, with_it = (
-        MultiLabelClassifier(self_training=rounds).fit(x, y).score(x_test, y_test)
+        MultiLabelClassifier(self_training=rounds, focus=focus).fit(x, y).score(x_test, y_test)
         for rounds in (0, 3)
     )
-    assert with_it > without + 0.03
+    assert with_it > without + gain
 
 
 def test_self_training_refuses_real_targets():
