@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -17,10 +18,18 @@ CPU_CHUNK = 2**21
 LARGEST_CHUNK = 2**28
 
 
+@cache
+def _keep_freed_chunks() -> None:
+    """glibc returns freed memory to the system, to be faulted in again for the next chunk, until
+    it has seen a larger block freed (mallopt(3)). This one is never touched, and costs nothing."""
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+
+
 def chunk_size(device: torch.device) -> int:
     """How many numbers one working tensor may hold: cache-sized on a CPU, and on a GPU a small
     share of the free memory, since a query holds a dozen such tensors."""
     if device.type != "cuda":
+        _keep_freed_chunks()
         return CPU_CHUNK
     return min(max(torch.cuda.mem_get_info(device)[0] // 256, CPU_CHUNK), LARGEST_CHUNK)
 

@@ -15,6 +15,7 @@ from mlchain.distributions.base import chunk_size
 from mlchain.distributions.graph import Graph
 from mlchain.distributions.links import Links
 from mlchain.distributions.outcomes import Sampling, SizeMarginals, all_label_sets
+from mlchain.fast_ops import wide_product
 from mlchain.precision import product
 from mlchain.tracing import occurs
 
@@ -37,10 +38,10 @@ def _shares(first: Tensor, second: Tensor, table: Tensor) -> tuple[Tensor, Tenso
     lifted = first + peaks
     shifts = [part.detach().amax(1, keepdim=True) for part in (lifted, second)]
     a, b, edges = (
-        part.clamp_(min=floor).exp_()
+        part.clamp_(min=floor).mul_(1 / math.log(2)).exp2_()  # several times quicker than `exp`
         for part in (lifted.sub_(shifts[0]), second - shifts[1], table - peaks[:, None])
     )
-    terms = product(b, edges.T).mul_(a)
+    terms = wide_product(b, edges).mul_(a)
     total = terms.sum(1)
     shares, log_total = terms.div_(total[:, None]), total.log() + (shifts[0] + shifts[1])[:, 0]
     # The floor adds at most e^floor a term. Redo the rows where that could show.
@@ -86,7 +87,8 @@ class HalvedLinks(Links):
         for logits, sets, block in zip(unary.split(self.sizes, 1), self.sets, blocks, strict=True):
             inner = (product(sets, block) * sets).sum(1) / 2
             sides = functional.logsigmoid(torch.cat([logits, -logits], 1))
-            own.append(product(sides, torch.cat([sets, 1 - sets], 1).T).add_(inner))
+            columns = torch.cat([sets, 1 - sets, inner[:, None]], 1)
+            own.append(wide_product(functional.pad(sides, (0, 1), value=1), columns))
         between = product(product(self.sets[0], self.matrix[:cut, cut:]), self.sets[1].T)
         return own[0], own[1], between
 

@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import chunk_size
+from mlchain.distributions.frontier import Children, pieces, row_maxima
+from mlchain.distributions.next_positive import quick_mode
 from mlchain.distributions.outcomes import TopSets
 from mlchain.distributions.tree import Tree
 from mlchain.distributions.walk import beam, walk
@@ -26,23 +27,12 @@ from mlchain.fast_ops import running_sum_
 FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
 _KERNEL_MOVES = 2048
+_FEW_LABELS = 24
 
 
 def default_budget(num_labels: int) -> int:
     """Nodes a row: all there are up to 17 labels, and then about the same work for any number."""
     return max(128, 2**26 // num_labels**2)
-
-
-class _Children(NamedTuple):
-    """Nodes yet to be completed: each is a parent with one label turned."""
-
-    row: Tensor
-    log_prob: Tensor
-    parent: Tensor
-    label: Tensor
-
-    def take(self, positions: Tensor) -> "_Children":
-        return _Children(*(field.index_select(0, positions) for field in self))
 
 
 class Nodes(NamedTuple):
@@ -80,7 +70,7 @@ class Search:
         count = self.tree.num_labels
         return self.start.new_full((count, count), FIXED).triu_(1).fill_diagonal_(-FIXED)
 
-    def run(self, visited: list[_Children] | None = None) -> TopSets:
+    def run(self, visited: list[Children] | None = None) -> TopSets:
         rows = torch.arange(len(self.tree), device=self.start.device)
         pending = self._expand(rows, self.start, self.start.new_zeros(self.tree.num_labels, 1))
         while pending:
@@ -110,7 +100,7 @@ class Search:
 
     def _expand(
         self, row: Tensor, start: Tensor, thresholds: Tensor
-    ) -> list[tuple[Tensor, _Children]]:
+    ) -> list[tuple[Tensor, Children]]:
         """Complete and record some nodes, and return their promising children in pieces."""
         y, signs, log_prob, prefixes, scratch = nodes = self.complete(row, start, thresholds)
         if start is self.start:
@@ -120,10 +110,10 @@ class Search:
         needed = self.kth_best.maximum(self.floor).index_select(0, row)
         promising = torch.gt(prefixes, needed, out=scratch).bool()
         label, parent = promising.nonzero().unbind(1)
-        children = _Children(row.index_select(0, parent), prefixes[label, parent], parent, label)
+        children = Children(row.index_select(0, parent), prefixes[label, parent], parent, label)
         if self.limited:
             children = self._affordable(children)
-        return [(signs, piece) for piece in _pieces(children, len(start))]
+        return [(signs, piece) for piece in pieces(children, len(start))]
 
     def record(self, row: Tensor, log_prob: Tensor, y: Tensor) -> None:
         """Let each row's best new sets replace its worst kept ones, one a round."""
@@ -131,13 +121,13 @@ class Search:
             better = (log_prob > self.kth_best.index_select(0, row)).nonzero()[:, 0]
             if not len(better):
                 return
-            nodes, rows = _row_maxima(better, row, log_prob, len(self.tree))
+            nodes, rows = row_maxima(better, row, log_prob, len(self.tree))
             slots = rows if self.k == 1 else rows * self.k + self.log_prob[rows].argmin(1)
             self.labels.scatter_(1, slots.expand(len(y), -1), columns(y, nodes))
             self.log_prob.view(-1).index_copy_(0, slots, log_prob.index_select(0, nodes))
             log_prob.index_fill_(0, nodes, -torch.inf)
 
-    def _affordable(self, children: _Children) -> _Children:
+    def _affordable(self, children: Children) -> Children:
         """The best children within each row's share of its budget; the rest bound the gap."""
         counts = torch.bincount(children.row, minlength=len(self.remaining))
         allowed = counts.minimum((self.remaining + _LEVELS_PER_BUDGET - 1) // _LEVELS_PER_BUDGET)
@@ -157,37 +147,20 @@ def columns(matrix: Tensor, positions: Tensor) -> Tensor:
     return matrix.gather(1, positions.expand(len(matrix), -1))
 
 
-def _row_maxima(nodes: Tensor, row: Tensor, values: Tensor, num_rows: int) -> tuple[Tensor, Tensor]:
-    """Among `nodes`, the last with its row's largest value, for each row that has one."""
-    row, values = row.index_select(0, nodes), values.index_select(0, nodes)
-    largest = values.new_full((num_rows,), -torch.inf).scatter_reduce_(0, row, values, "amax")
-    nodes = (nodes + 1) * (values == largest.index_select(0, row))
-    last = nodes.new_zeros(num_rows).scatter_reduce_(0, row, nodes, "amax")
-    rows = last.nonzero()[:, 0]
-    return last.index_select(0, rows) - 1, rows
-
-
-def _pieces(children: _Children, width: int) -> list[_Children]:
-    """Split between rows, so that memory is bounded and a row's search ignores its batch."""
-    count = -(-len(children.row) * width // chunk_size(children.row.device))
-    if count <= 1:
-        return [children] * count
-    ends = torch.bincount(children.row).cumsum(0)
-    piece = ((ends - 1) * count // len(children.row)).index_select(0, children.row)
-    parts = ((piece == number).nonzero()[:, 0] for number in range(count))
-    return [children.take(part) for part in parts if len(part)]
-
-
 @torch.no_grad()
 def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopSets:
     """The `k` likeliest sets in `budget` nodes a row, turning only to prefixes above `epsilon`."""
     limit = budget or k * default_budget(tree.num_labels)
-    if not (tree.kernels and k == 1 and budget is None and not epsilon):
+    few_labels = tree.start.is_cpu and tree.num_labels <= _FEW_LABELS  # a step a label is cheap
+    if k > 1 or budget or epsilon or few_labels:
         plain = Search(tree, k, limit, epsilon)
         if k > 1:  # a beam shows cheaply how likely the k-th best set is at least
             plain.floor.clamp_(min=beam(tree, k)[1][:, -1] * 1.0001 - 0.0001)
         return plain.run()
-    labels, log_prob, unfinished = tree.kernels.mode(tree.start, tree.steps, _KERNEL_MOVES)
+    if tree.kernels:
+        labels, log_prob, unfinished = tree.kernels.mode(tree.start, tree.steps, _KERNEL_MOVES)
+    else:
+        labels, log_prob, unfinished = quick_mode(tree)
     found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     if len(rows := unfinished.nonzero()[:, 0]):
         for whole, part in zip(found, Search(tree[rows], k, limit, epsilon).run(), strict=True):
@@ -202,7 +175,7 @@ def best_of_beam(tree: Tree, width: int) -> Tensor:
     Prefixes of one length lie on different nodes. So if at most `width` nodes are as likely as
     the mode, the mode's prefixes never leave the beam.
     """
-    visited: list[_Children] = []
+    visited: list[Children] = []
     labels, log_prob, gap = Search(tree, 1, _LEVELS_PER_BUDGET * 2 * width, 0).run(visited)
     rivals = torch.ones_like(gap, dtype=torch.long)
     for nodes in visited:

@@ -7,7 +7,7 @@ from torch.nn import functional
 from mlchain.distributions.tree import Tree
 from mlchain.precision import product
 
-_FEW_CELLS = 2**14
+_FEW_CELLS = 2**15
 
 
 def bernoulli_log_prob(logits: Tensor, y: Tensor | float) -> Tensor:
@@ -37,10 +37,11 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     thresholds = thresholds.permute(2, 0, 1).contiguous()
     y = torch.empty_like(logits)
     moves = tree.steps.T
-    for label in range(count):
+    by_label = (logits.view(count, rows, paths), thresholds, y.view(count, rows, paths))
+    for label, (logit, threshold, bit) in enumerate(zip(*map(torch.unbind, by_label), strict=True)):
         if tree.num_hidden:
             logits[label] += product(tree.out[:, label], hidden.relu())
-        torch.gt(logits[label].view(rows, paths), thresholds[label], out=y[label].view(rows, paths))
+        torch.gt(logit, threshold, out=bit)
         if tree.num_hidden:
             hidden.addr_(moves[count:, label], y[label])
         # Halving the chain recursively, pass each finished left half on to its right half. Most
