@@ -28,6 +28,7 @@ FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
 _KERNEL_MOVES = 2048
 _FEW_LABELS = 24
+_LAST_BEAM = 8
 
 
 def default_budget(num_labels: int) -> int:
@@ -163,8 +164,20 @@ def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopS
         labels, log_prob, unfinished = quick_mode(tree)
     found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     if len(rows := unfinished.nonzero()[:, 0]):
-        for whole, part in zip(found, Search(tree[rows], k, limit, epsilon).run(), strict=True):
+        for whole, part in zip(found, _thorough_mode(tree[rows], limit), strict=True):
             whole[rows] = part
+    return found
+
+
+def _thorough_mode(tree: Tree, budget: int) -> TopSets:
+    """Where the budget runs out, a beam sometimes has the better set."""
+    labels, log_prob, gap = found = Search(tree, 1, budget).run()
+    if len(rows := (gap > 0).nonzero()[:, 0]):
+        sets, scores = (part[:, :1] for part in beam(tree[rows], _LAST_BEAM))
+        gain = (scores - log_prob[rows]).clamp(min=0)
+        labels[rows] = sets.where(gain[..., None] > 0, labels[rows])
+        log_prob[rows] += gain
+        gap[rows] = (gap[rows] - gain[:, 0]).clamp(min=0)
     return found
 
 

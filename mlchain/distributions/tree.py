@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from mlchain.linear import SparseRows, sparse_product
 from mlchain.precision import product
 
 _KERNEL_LABELS = 4096
 _SPARSE_FROM_LABELS = 64
+_SPARSE_FORMS = WeakIdKeyDictionary()  # a full-batch fit brings the same labels at every step
 
 
 @cache
@@ -113,6 +115,12 @@ def _label_product(y: Tensor, weights: Tensor) -> Tensor:
         and y.shape[-1] >= _SPARSE_FROM_LABELS
         and y.numel() > 2**16
     )
-    if not (large and y.is_cpu and not y.requires_grad and y.sum() < y.numel() / 16):
+    if not (large and y.is_cpu and not y.requires_grad and not y.is_inference()):
         return product(y, weights)
-    return sparse_product(SparseRows.of(y.flatten(0, -2)), weights.contiguous()).view(y.shape)
+    version, rows = _SPARSE_FORMS.get(y, (None, None))
+    if version != y._version:
+        rows = SparseRows.of(y.flatten(0, -2)) if y.sum() < y.numel() / 16 else None
+        _SPARSE_FORMS[y] = y._version, rows
+    if rows is None:
+        return product(y, weights)
+    return sparse_product(rows, weights.contiguous()).view(y.shape)

@@ -72,7 +72,7 @@ class TrainingModule(LightningModule):
             return torch.optim.Adam(groups, self.recipe.optimizer.learning_rate, fused=True)
         # Small problems are cheap to polish. In large ones the last digits cost the most and lie
         # far below the statistical error.
-        final = min(max(3e-11 * self.data.count * self.data.training.y.shape[1], 1e-7), 2e-5)
+        final = min(max(3e-11 * self.data.count * self.data.training.y.shape[1], 1e-7), 3e-4)
         tolerance = final if self.data.validation is None else TRIAL_TOLERANCE
         self.columns = self._separate_problems()
         return ColumnLBFGS(groups, self.columns, max(tolerance, self.model.head.tolerance))

@@ -165,6 +165,7 @@ def test_a_thousand_uncertain_labels_finish_with_a_gap():
     labels, log_prob, gap = decoders.JointMode().search(dist)
     torch.testing.assert_close(dist.log_prob(labels), log_prob)
     assert ((gap > 0) & (log_prob + gap <= 0)).all()
+    assert (log_prob >= dist.log_prob(decoders.Beam(8)(dist)) - 1e-3).all()
 
 
 @pytest.mark.parametrize(

@@ -170,3 +170,16 @@ def test_bad_labels_are_refused():
         powerset_of({"00": 0.5, "11": 0.5}, 2).condition(torch.tensor([[0, 1]]))
     with pytest.raises(InputError, match="too many to enumerate"):
         Factorized(torch.zeros(1, 60)).log_prob_table()
+
+
+def test_many_sparse_labels_give_the_dense_terms_also_after_they_change():
+    torch.manual_seed(0)
+    logits, weights = torch.randn(1000, 100), torch.randn(100, 100, requires_grad=True)
+    y = torch.zeros(1000, 100)
+    for _ in range(2):
+        y.bernoulli_(0.03)
+        found = Chain(logits, weights).label_log_probs(y)
+        expected = -torch.nn.functional.softplus((logits + y @ weights.triu(1)) * (1 - 2 * y))
+        torch.testing.assert_close(found, expected)
+        gradients = [torch.autograd.grad(terms.mean(), weights) for terms in (found, expected)]
+        torch.testing.assert_close(*gradients)
