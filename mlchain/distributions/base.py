@@ -1,7 +1,7 @@
 """What every distribution is: a batch of rows that can be sliced and worked through in chunks."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar
@@ -65,6 +65,12 @@ def holds_nan(tensor: Tensor) -> bool:
     return bool(tensor.detach().sum().isnan()) and bool(tensor.isnan().any())
 
 
+def put_rows(wholes: Iterable[Tensor], rows: slice | Tensor, parts: Iterable[Tensor]) -> None:
+    """Overwrite `rows` of an answer's tensors with the answer for those rows alone."""
+    for whole, part in zip(wholes, parts, strict=True):
+        whole[rows] = part
+
+
 class Distribution:
     """One batch's P(y | x), or its scores.
 
@@ -124,8 +130,7 @@ class Distribution:
             answer: Any = query(self[rows], *(tensor[rows] for tensor in aligned))
             parts = [answer] if isinstance(answer, Tensor) else answer
             wholes = wholes or [part.new_empty(len(self), *part.shape[1:]) for part in parts]
-            for whole, part in zip(wholes, parts, strict=True):
-                whole[rows] = part
+            put_rows(wholes, rows, parts)
         return wholes[0] if isinstance(answer, Tensor) else type(answer)(*wholes)  # type: ignore[return-value]
 
     def require(self, query: str, asker: object) -> None:

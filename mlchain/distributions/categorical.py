@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import Distribution
+from mlchain.distributions.base import Distribution, put_rows
 from mlchain.distributions.conditioned import check_possible
 from mlchain.distributions.joint import draw_positions
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, EXACT_LABELS, Sampling, TopSets
@@ -181,8 +181,7 @@ class Categorical(Distribution):
         found = self.by_rows(beam, self._cost(width))
         if width < budget and (unproven := found.gap > 0).any():
             again = self[unproven]._search(k, min(8 * width, budget), budget)
-            for whole, part in zip(found, again, strict=True):
-                whole[unproven] = part
+            put_rows(found, unproven, again)
         return found
 
     def argmax(self) -> Tensor:

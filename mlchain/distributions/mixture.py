@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import as_rows
+from mlchain.distributions.base import as_rows, put_rows
 from mlchain.distributions.conditioned import check_possible
 from mlchain.distributions.joint import Joint, draw_positions
 from mlchain.distributions.outcomes import (
@@ -122,8 +122,7 @@ class Mixture(Joint):
         wider = self[rows].by_rows(
             lambda part: part._rescored(k, k * _SETS_PER_MEMBER, budget), cost
         )
-        for whole, part in zip(found, wider, strict=True):
-            whole[rows] = part
+        put_rows(found, rows, wider)
         return found
 
     def _rescored(self, k: int, per_member: int, budget: int | None) -> TopSets:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mlchain.distributions.base import Distribution, as_rows, as_tensor
+from mlchain.distributions.base import Distribution, as_rows, as_tensor, put_rows
 from mlchain.distributions.graph import Graph
 from mlchain.distributions.links import Links
 from mlchain.distributions.links_approximate import ApproximateLinks
@@ -113,8 +113,7 @@ class PairwiseScores(Distribution):
             rows = (allowed & ~found.labels.any(1)).nonzero()[:, 0]
             cost = self.links.cost() * _FORCED_LABELS
             filled = self[rows].by_rows(PairwiseScores._best_with_a_label, cost, found.gap[rows])
-            for whole, part in zip(found, filled, strict=True):
-                whole[rows] = part
+            put_rows(found, rows, filled)
         return found
 
     def _best_with_a_label(self, ceiling: Tensor) -> BestSet:

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mlchain.distributions.base import put_rows
 from mlchain.distributions.frontier import Children, pieces, row_maxima
 from mlchain.distributions.next_positive import quick_mode
 from mlchain.distributions.outcomes import TopSets
@@ -164,8 +165,7 @@ def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopS
         labels, log_prob, unfinished = quick_mode(tree)
     found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     if len(rows := unfinished.nonzero()[:, 0]):
-        for whole, part in zip(found, _thorough_mode(tree[rows], limit), strict=True):
-            whole[rows] = part
+        put_rows(found, rows, _thorough_mode(tree[rows], limit))
     return found
 
 

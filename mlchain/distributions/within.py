@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from mlchain.distributions.base import put_rows
 from mlchain.distributions.chain import Chain
 from mlchain.distributions.conditioned import Conditioned, agrees
 from mlchain.distributions.factorized import Factorized
@@ -60,8 +61,7 @@ def top_sets_within(
 
     found = among(slice(None), k + 1)  # which settles most rows
     if len(rows := (found.gap > 0).nonzero()[:, 0]):
-        for whole, part in zip(found, among(rows, k + _CANDIDATES), strict=True):
-            whole[rows] = part
+        put_rows(found, rows, among(rows, k + _CANDIDATES))
     return found
 
 
