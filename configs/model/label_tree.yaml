@@ -4,4 +4,5 @@ codes: clustered # or binary: two children a node, in the labels' own order
 arity: 64 # the most children of a node
 beam_width: 10 # nodes kept a level in the search for the top labels
 prune: 0.01 # a node drops the features that move no logit by this much
-tf_idf: null # weigh features by rarity and scale rows to length 1; null does so for bags of words
+relevance: 0.8 # how far a feature's correlation with a child eases its penalty; 0 is plain ridge
+tf_idf: null # weigh features by rarity and even out the rows' lengths; null does so for bags of words

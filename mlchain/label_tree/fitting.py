@@ -13,14 +13,17 @@ from mlchain.label_tree.sparse import (
     as_sparse,
     is_bag,
     offsets_of,
+    owners,
     rarity,
     runs,
+    squared_lengths,
     unit_rows,
 )
 from mlchain.linear import Features, SparseRows
 from mlchain.registry import unknown
 
 CERTAIN = 30.0  # a logit
+PADDING = 0.4  # of the median squared length: a row of few words stays short, as it says less
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Settings:
     codes: str = "clustered"
     beam_width: int = 10
     prune: float = 0.01
+    relevance: float = 0.8
     tf_idf: bool | None = None
     l2: float | None = None
 
@@ -39,8 +43,9 @@ class Settings:
         check_count("model.beam_width", self.beam_width)
         if self.codes not in (known := ("clustered", "binary")):
             raise unknown("model.codes", self.codes, known)
-        if not 0 <= self.prune < 1:
-            raise InputError(f"model.prune must be at least 0 and below 1, not {self.prune!r}.")
+        for name, value in ("prune", self.prune), ("relevance", self.relevance):
+            if not 0 <= value < 1:
+                raise InputError(f"model.{name} must be at least 0 and below 1, not {value!r}.")
         if self.tf_idf not in (None, True, False):
             raise InputError("model.tf_idf must be true, false or null.")
 
@@ -82,13 +87,17 @@ def fit_tree(
     x, y, labels = examples.x, examples.y, examples.y.shape[1]
     y = shape.with_implied(parents, certain, y)
     tf_idf = is_bag(x.values, x.shape) if settings.tf_idf is None else settings.tf_idf
-    scale = rarity(x) if tf_idf else None
-    x = x if scale is None else unit_rows(x, scale)
+    scale, padding = None, 0.0
+    if tf_idf:
+        scale = rarity(x)
+        squares = squared_lengths(x.values * scale[x.columns], owners(x), x.shape[0])
+        padding = PADDING * float(squares.median())
+        x = unit_rows(x, scale, padding)
     arity = 2 if settings.codes == "binary" else settings.arity
     clustered = settings.codes == "clustered" and labels > arity
     parents = shape.narrowed(parents, arity, shape.profiles(parents, x, y) if clustered else None)
     parents, children, levels = shape.by_level(parents, labels)
-    nodes = Nodes(x, shape.rows_under(parents, y), children, exclusive)
+    nodes = Nodes(x, shape.rows_under(parents, y), children, exclusive, settings.relevance)
     parts, penalties = [], []
     for level in torch.arange(len(children)).split(levels):
         if (l2 := settings.l2) is None:
@@ -106,6 +115,7 @@ def fit_tree(
         "weights": _stacked(weights),
         "bias": biases.masked_fill_(children < 0, -torch.inf),
         "scale": scale,
+        "padding": padding,
         "beam_width": settings.beam_width,
         "penalties": penalties,
     }, y.columns.bincount(minlength=labels)

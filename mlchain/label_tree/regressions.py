@@ -1,7 +1,7 @@
 """Logistic or softmax regressions at many nodes at once, by conjugate gradients.
 
-A node sees few rows but many features. The penalised optimum is `x.T @ dual` for a `dual` with one
-number a row and child, so the solver keeps only such vectors, each with the logits that it gives.
+A node sees few rows but many features. The penalised optimum is `variances * (x.T @ dual)` for a
+`dual` with one number a row and child, so the solver keeps only such vectors and their logits.
 The features are centred within each node, which frees the weights from the biases.
 """
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mlchain.label_tree.relevance import prior_variances
 from mlchain.label_tree.sparse import Block
 
 MAX_STEPS, MAX_TRIES = 300, 12
@@ -19,17 +20,28 @@ _PRIOR_ROWS = 0.01  # keeps the logit finite for a child that is always or never
 
 
 class Regressions:
-    """Minimises summed log loss + l2 / 2 * squared weights for `targets [rows, children]`.
+    """Minimises summed log loss + l2 / 2 * squared weights over their `prior_variances`.
 
-    The children are `exclusive` classes, or else independent. Each `fit` starts from the last.
+    The children in `targets [rows, children]` are `exclusive` classes, or else independent.
+    Each `fit` starts from the last.
     """
 
-    def __init__(self, block: Block, targets: Tensor, exclusive: bool) -> None:
-        self.block, self.exclusive = block, exclusive
+    def __init__(
+        self, block: Block, targets: Tensor, weight: Tensor, exclusive: bool, relevance: float
+    ) -> None:
+        self.block, self.exclusive, self._weight = block, exclusive, weight[:, None]
+        self.variances = prior_variances(block, targets, self._weight, relevance)
         self.targets, self.dual = targets, torch.zeros_like(targets)
-        self.logits = targets[:0]  # the first fit sets them
         # The steps are taken as if the rows' variance were about 1, whatever their units.
         self.unit = 2.0 ** round(math.log2(block.variance() or 1))
+        seen = block.total(self._weight) + 2 * _PRIOR_ROWS
+        even = 2 / targets.shape[1] if exclusive else 1
+        kept, added = 1 - 2 * _PRIOR_ROWS / seen, even * _PRIOR_ROWS / seen
+        self._wanted = torch.addcmul(block.spread(added), targets, block.spread(kept))
+        self._wanted *= self._weight
+        share = block.total(targets * self._weight).double() + even * _PRIOR_ROWS
+        rest = 1 if exclusive else (seen - share).clamp(min=_PRIOR_ROWS)
+        self.logits = (share / rest).log().float()[block.node]
 
     def loss(self, weight: Tensor) -> float:
         logits = self.logits
@@ -39,20 +51,11 @@ class Regressions:
 
     def solution(self) -> Tensor:
         """The weights `[pairs, children]`."""
-        return self.block.pairs @ (self.dual / self.unit)
+        return self._weights(self.dual / self.unit)
 
-    def fit(self, weight: Tensor, l2: float, tolerance: float) -> None:
+    def fit(self, l2: float, tolerance: float) -> None:
         """Stop once two steps in a row gain less than `tolerance` of the loss."""
-        block, self._weight, self._l2 = self.block, weight[:, None], l2 / self.unit
-        seen = block.total(self._weight) + 2 * _PRIOR_ROWS
-        even = 2 / self.targets.shape[1] if self.exclusive else 1
-        kept, added = 1 - 2 * _PRIOR_ROWS / seen, even * _PRIOR_ROWS / seen
-        self._wanted = torch.addcmul(block.spread(added), self.targets, block.spread(kept))
-        self._wanted *= self._weight
-        if not len(self.logits):
-            share = block.total(self.targets * self._weight).double() + even * _PRIOR_ROWS
-            rest = 1 if self.exclusive else (seen - share).clamp(min=_PRIOR_ROWS)
-            self.logits = (share / rest).log().float()[block.node]
+        block, weight, self._l2 = self.block, self._weight[:, 0], l2 / self.unit
         self._p = self._probabilities(self.logits)
         loss, calm = self.loss(weight), 0
         move, shift, before = (torch.zeros_like(self.dual) for _ in range(3))
@@ -62,7 +65,7 @@ class Regressions:
             residual = (self._p * self._weight).sub_(self._wanted).add_(self.dual, alpha=self._l2)
             mean = block.mean(residual)
             gradient = residual - block.spread(mean)
-            effect = block.similarity(gradient).div_(self.unit)
+            effect = (block.rows @ self._weights(gradient)).div_(self.unit)
             effect += block.spread(_BIAS_SCALE * mean * block.counts[:, None] - block.mean(effect))
             earlier, size = size, self._total(residual * effect)
             momentum = ((size - self._total(before.mul_(effect))) / earlier).nan_to_num_(0, 0, 0)
@@ -75,6 +78,9 @@ class Regressions:
             loss = self.loss(weight) if gain > loss / 20 else loss - gain
             if calm == 2:
                 break
+
+    def _weights(self, dual: Tensor) -> Tensor:
+        return (self.block.pairs @ dual).mul_(self.variances)
 
     def _advance(self, move: Tensor, shift: Tensor, slope: Tensor) -> float:
         """Go to about the lowest point along `move`, which changes the logits by `shift`."""

@@ -42,11 +42,15 @@ def take(x: SparseRows, rows: Tensor | slice) -> SparseRows:
     return SparseRows(offsets.to(columns.dtype), columns, values, (len(counts), x.shape[1]))
 
 
-def unit_rows(x: SparseRows, scale: Tensor | None = None) -> SparseRows:
-    """Each column times its `scale`, and then each row at length 1."""
+def squared_lengths(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count).index_add_(0, rows, values.square())
+
+
+def unit_rows(x: SparseRows, scale: Tensor | None = None, padding: float = 0) -> SparseRows:
+    """Each column times its `scale`, and then each row over sqrt(its length² + `padding`)."""
     values = x.values if scale is None else x.values * scale.index_select(0, x.columns)
     rows = owners(x)
-    squares = values.new_zeros(x.shape[0]).index_add_(0, rows, values.square())
+    squares = squared_lengths(values, rows, x.shape[0]).add_(padding)
     return replace(x, values=values * squares.clamp_(min=1e-30).rsqrt_().index_select(0, rows))
 
 

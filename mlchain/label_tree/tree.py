@@ -19,7 +19,7 @@ class Tree(nn.Module):
     Inner node n has the `children[n]`: a label, the inner node numbered that less L, or -1.
     `levels` counts the inner nodes at each depth. The children's logits are `bias[n]` plus the
     rows of `weights` whose `keys` are n * in_features + feature, each times that feature.
-    With a `scale` for each feature, rows are first scaled by it and then to length 1.
+    With a `scale` for each feature, rows first go through `unit_rows` with it and `padding`.
     """
 
     children_of: Tensor
@@ -39,9 +39,10 @@ class Tree(nn.Module):
         scale: Tensor | None,
         beam_width: int,
         penalties: Sequence[float],
+        padding: float = 0,  # some saved trees have none
     ) -> None:
         super().__init__()
-        self.in_features, self.exclusive = in_features, exclusive
+        self.in_features, self.exclusive, self.padding = in_features, exclusive, padding
         self.levels, self.beam_width, self.penalties = list(levels), beam_width, list(penalties)
         self.num_labels = int((children >= 0).sum()) - len(children) + 1
         is_label = (children >= 0) & (children < self.num_labels)
@@ -64,7 +65,8 @@ class Tree(nn.Module):
             raise InputError(
                 f"Expected features of shape [rows, {self.in_features}], not {list(x.shape)}."
             )
-        return as_sparse(x) if self.scale is None else unit_rows(as_sparse(x), self.scale)
+        x = as_sparse(x)
+        return x if self.scale is None else unit_rows(x, self.scale, self.padding)
 
     def log_marginals(self, x: SparseRows) -> Tensor:
         """log P(label) for every label, `[B, L]`."""

@@ -1,6 +1,7 @@
 """Label trees as users meet them: from a file to the scores and the predictions."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +56,25 @@ def test_the_units_of_a_bags_columns_do_not_matter():
     x = random.poisson(0.1, (80, 120)) + 3.0 * np.eye(120)[0] * Y[:, :1] + np.eye(120)[1]
     scaled = csr_array(x * random.uniform(0.1, 10, 120))
     assert_allclose(tree(scaled, l2=1).predict_proba(scaled), tree(x, l2=1).predict_proba(x), 0.02)
+
+
+def test_a_tree_saved_without_padding_predicts_as_it_did():
+    predictor = mlchain.load(Path(__file__).parent / "saved_without_padding")
+    then = [
+        [0.259661, 0.358394, 0.381669],
+        [0.429185, 0.196046, 0.374618],
+        [0.503231, 0.194534, 0.302085],
+    ]
+    assert_allclose(predictor.predict_proba(csr_array(np.tri(100)[[0, 6, 40]])), then, atol=2e-6)
+
+
+def test_a_tree_of_words_predicts_the_same_once_saved(tmp_path):
+    data = generate(80, 200)
+    predictor = tree(data.features, data.targets, l2=0.1)
+    mlchain.save(predictor, tmp_path / "model")
+    loaded = mlchain.load(tmp_path / "model")
+    assert loaded.model.head.tree.padding > 0
+    assert_allclose(loaded.predict_proba(data.features), predictor.predict_proba(data.features))
 
 
 @pytest.mark.parametrize("text", ['{"x0": ["x1", "x2"]}', "x0:\n  - x1\n  - x2\n"])

@@ -65,28 +65,42 @@ def test_marginals_and_a_wide_beam_are_exact(seed, labels, arity, nested):
     assert (indices.sort().values.diff() > 0).all()
 
 
-def test_each_node_is_a_logistic_regression_on_the_rows_below_it():
+def prior_deviations(x, targets, weight, share):
+    """The root of each weight's prior variance, `[features, children]`."""
+    covariance = np.cov(x.T, targets.T, aweights=weight)[: x.shape[1]]
+    variance = covariance.diagonal()
+    own = np.abs(covariance[:, x.shape[1] :]) / np.sqrt(variance)[:, None]
+    own /= np.average(own, 0, variance)
+    return np.sqrt(1 - share + share * (own + own.mean(1, keepdims=True)) / 2)
+
+
+@pytest.mark.parametrize("relevance", [0, 0.8])
+def test_each_node_is_a_logistic_regression_on_the_rows_below_it(relevance):
     x, y = labels_problem(rows=300, labels=6)
     y *= np.random.default_rng(0).random(y.shape) < 0.4
     weight = np.random.default_rng(1).uniform(0.5, 2, 300)
     groups = {"a": [0, 2, 4], "b": [1, 3, 5]}
-    head, rows = grown(x, y, hierarchy=groups, l2=2.0, prune=0, weight=torch.tensor(weight))
+    options = {"hierarchy": groups, "l2": 8.0, "prune": 0, "relevance": relevance}
+    head, rows = grown(x, y, weight=torch.tensor(weight), **options)
 
-    def regression(target, some):
-        model = LogisticRegression(C=0.5, tol=1e-8).fit(x[some], target[some], weight[some])
-        return model.predict_proba(x)[:, 1]
+    def regressions(targets, some):
+        scales = prior_deviations(x[some], targets[some], weight[some], relevance)
+        for target, scale in zip(targets.T, scales.T, strict=True):
+            model = LogisticRegression(C=1 / 8, tol=1e-8)
+            model.fit(x[some] * scale, target[some], weight[some])
+            yield model.predict_proba(x * scale)[:, 1]
 
-    for members in groups.values():
-        reached = y[:, members].any(1)
-        expected = [regression(y[:, label], reached) for label in members]
-        expected = np.array(expected) * regression(reached, slice(None))
+    reached = np.column_stack([y[:, members].any(1) for members in groups.values()])
+    upper = regressions(reached, slice(None))
+    for members, some, p in zip(groups.values(), reached.T, upper, strict=True):
+        expected = np.array(list(regressions(y[:, members], some))) * p
         assert_allclose(head(rows).marginals()[:, members], expected.T, atol=3e-3)
 
 
 def test_one_node_of_classes_is_a_softmax_regression():
     x, y = labels_problem(rows=200, labels=2)
     classes = y @ [[1], [2]]
-    head, rows = grown(x, classes, heads.ClassTree, l2=2.0, prune=0)
+    head, rows = grown(x, classes, heads.ClassTree, l2=2.0, prune=0, relevance=0)
     expected = LogisticRegression(C=0.5, tol=1e-8).fit(x, classes[:, 0]).predict_proba(x)
     assert_allclose(head(rows).marginals()[:, 0], expected, atol=3e-3)
 
@@ -136,6 +150,27 @@ def test_a_search_is_lazy_and_a_row_does_not_depend_on_its_batch(device):
         assert dist[some].top_labels(2).indices.equal(whole.indices[some])
 
 
+def test_relevance_finds_a_few_telling_words_among_many():
+    random = np.random.default_rng(0)
+    x = random.random((1200, 400)) < 0.1
+    y = x[:, :6] ^ (random.random((1200, 6)) < 0.02)
+
+    def error(**options):
+        head = grown(x[:200], y[:200], **options)[0]
+        return np.square(head(torch.tensor(x[200:]).float()).marginals().numpy() - y[200:]).mean()
+
+    assert error() < 0.8 * error(relevance=0)
+
+
+def test_a_row_of_few_words_stays_shorter_than_the_others():
+    x = np.vstack([np.tile(np.eye(20), 6), np.zeros(120)])
+    head, _ = grown(x, x[:, :2], l2=1.0)
+    rows = head.tree.rows(torch.tensor(np.tri(120)[[0, 5, 119]]))
+    squares = np.add.reduceat(rows.values.square().numpy(), rows.offsets[:-1].numpy())
+    words = np.array([1, 6, 120])
+    assert_allclose(squares, words / (words + 0.4 * 6), 1e-5)
+
+
 def test_the_penalty_follows_the_noise():
     x, y = labels_problem(rows=300, features=20)
     clean, noisy = (grown(x, labels)[0].tree.penalties[0] for labels in (y, y[::-1].copy()))
@@ -164,6 +199,7 @@ def test_a_parent_is_on_with_its_children_and_never_less_likely():
         ({"arity": 1}, "model.arity"),
         ({"codes": "binry"}, "Did you mean binary"),
         ({"prune": -1}, "model.prune"),
+        ({"relevance": 1}, "model.relevance"),
         ({"beam": 3}, "model.beam_width"),
     ],
 )
