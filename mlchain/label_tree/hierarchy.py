@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from mlchain.errors import InputError
+from mlchain.label_tree.spelling import near_misses
 
 Hierarchy = Mapping[Any, Sequence[Any]]
+_MOST_SHOWN = 10
 
 
 def as_parents(hierarchy: Hierarchy | None, names: Sequence[str]) -> tuple[Tensor, Tensor]:
@@ -32,10 +35,15 @@ def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
     if not isinstance(hierarchy, Mapping):
         raise InputError("Write model.hierarchy as {parent: [child, ...]}, or name a file of that.")
     above: dict[str, str] = {}
+    childless = set()
     for parent, children in hierarchy.items():
         if isinstance(children, Mapping):
             raise InputError(f"In model.hierarchy, give the children of {parent!r} as a list.")
-        for child in [children] if isinstance(children, str | int) else children or ():
+        if isinstance(children, str | int):
+            children = [] if children == "" else [children]  # a YAML key with no value reads as ""
+        if not children:
+            childless.add(str(parent))
+        for child in children or ():
             if above.setdefault(str(child), str(parent)) != str(parent):
                 raise InputError(
                     f"In model.hierarchy, {child!r} is below both {above[str(child)]!r} and "
@@ -49,9 +57,34 @@ def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
     for name in reversed(downward):
         if name in used and name in above:
             used.add(above[name])
+    _check_spelling(above, labels, used - above.keys() - childless)
     kept = {child: parent for child, parent in above.items() if child in used}
     if above and not kept:
         raise InputError(
             f"model.hierarchy names none of the labels, such as {min(labels)!r}. Check the names."
         )
     return kept
+
+
+def _check_spelling(above: dict[str, str], labels: set[str], loose: set[str]) -> None:
+    """Refuse a name that is no label but is nearly one of those `loose` below the root."""
+    parents = set(above.values())
+
+    def is_slip(pair: tuple[str, str]) -> bool:
+        typed, meant = pair
+        if typed in parents:
+            return meant not in parents
+        while typed in above:
+            typed = above[typed]
+        return typed != meant  # it cannot have meant its own ancestor
+
+    pairs = near_misses((above.keys() | parents) - labels, sorted(loose))
+    if slips := list(islice(filter(is_slip, pairs), _MOST_SHOWN)):
+        typed, meant = slips[0]
+        way = f"remove {typed!r}" if meant in parents else f"add the entry {meant!r}: []"
+        others = ", ".join(f"{a!r} for {b!r}" for a, b in slips[1:])
+        raise InputError(
+            f"In model.hierarchy, {typed!r} is not a label. Did you mean {meant!r}, which would "
+            f"hang from the root? Correct it or, if they are different things, {way}."
+            + (f" Also check {others}." if others else "")
+        )

@@ -90,6 +90,16 @@ def test_a_hierarchy_file_adds_parents_to_training_and_test_rows(text, tmp_path)
     assert scores["joint_mode"]["hamming_loss"] < 0.2
 
 
+def test_a_hierarchy_file_with_a_slip_is_refused_until_its_label_has_an_entry(tmp_path):
+    y = Table(Y, tuple(map(Column, ["mouse", "horse", "car", "boat"])))
+    options = {"hierarchy": str(tmp_path / "tree")}
+    (tmp_path / "tree").write_text("animal: [mouse, horse, goat]\n")
+    with pytest.raises(InputError, match=r"'goat' is not a label.*add the entry 'boat': \[\]"):
+        tree(X, y, model_options=options)
+    (tmp_path / "tree").write_text("animal: [mouse, horse, goat]\n'boat': []\ncar:\nbus:\n")
+    assert tree(X, y, model_options=options).model.head.tree.leaves == [2, 2]
+
+
 def test_rules_and_calibration_apply():
     prediction = tree(rules={"hierarchy": {0: [1]}, "at_least": 1}, calibrate=True).predict(X)
     assert prediction.any(1).all()
