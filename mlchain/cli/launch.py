@@ -29,14 +29,20 @@ def launch(
     `check` may refuse a job of several processes before any is started.
     """
     if settings is None:
+        _check_alone()
         yield Team()
         return
+    from lightning.pytorch.utilities import rank_zero_only
+
     from mlchain.training.trainers import make_trainer, quiet
 
     with quiet():
         trainer = make_trainer(settings | {"logger": False})
     team = Team(trainer.global_rank, trainer.world_size, trainer.strategy.root_device)
     if team.size == 1:
+        _check_alone()
+        # Or loggers stay silent in every SLURM task but the first.
+        rank_zero_only.rank = 0  # type: ignore[attr-defined]
         yield team
         return
     if HydraConfig.get().mode == RunMode.MULTIRUN:
@@ -60,6 +66,12 @@ def launch(
             raise
 
 
+def _check_alone() -> None:
+    """SLURM's tasks may be separate jobs on purpose. Those of torchrun would repeat each other."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":
+        raise InputError("torchrun started several processes. Add trainer=ddp to share the work.")
+
+
 def _connect(trainer: Any, stack: ExitStack) -> None:
     strategy = trainer.strategy
     cluster, launcher = strategy.cluster_environment, strategy.launcher
@@ -71,10 +83,7 @@ def _connect(trainer: Any, stack: ExitStack) -> None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="mlchain-"))
             os.environ.setdefault(RENDEZVOUS, (Path(folder) / "store").as_uri())
     stack.callback(_end, launcher)
-    try:
-        launcher.launch(trainer.accelerator.setup_device, strategy.root_device)
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    launcher.launch(trainer.accelerator.setup_device, strategy.root_device)
     os.environ |= {"MASTER_ADDR": cluster.main_address, "MASTER_PORT": str(cluster.main_port)}
     distributed.init_process_group(
         "cpu:gloo,cuda:nccl" if strategy.root_device.type == "cuda" else "gloo",

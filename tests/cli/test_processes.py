@@ -1,7 +1,9 @@
-"""Two CPU processes on loopback, which meet through a file."""
+"""Two CPU processes on loopback."""
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from lightning.pytorch.utilities import rank_zero_only
 from pyarrow import parquet
 
 from mlchain import load
 from mlchain.cli.main import main
+from mlchain.training.trainers import make_trainer
 from tests.problems import labels_problem
 
 ROOT = Path(__file__).parents[2]
@@ -138,6 +142,72 @@ def test_lightning_starts_the_second_process_and_one_folder_is_written(folder, t
         json.loads((f / "metrics.json").read_text()) for f in (run_folder, folder / "saved")
     )
     assert two["joint_mode"] == pytest.approx(one["joint_mode"], abs=1e-3)
+
+
+def test_torchrun_needs_only_trainer_ddp(folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    arguments = f"{COMMANDS['lbfgs'].format('run')} {DDP}".split()[1:]
+    shutil.copy(folder / "rows.csv", tmp_path)
+    done = subprocess.run(
+        [*torchrun, ROOT / "scripts/train.py", *arguments],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert (done.returncode, done.stdout.count("Saved the model")) == (0, 1), done.stderr
+    x = labels_problem(241)[0]
+    one, two = (load(f / "model").predict_proba(x) for f in (folder / "saved", tmp_path / "run"))
+    assert two == pytest.approx(one, abs=2e-3)
+
+
+SLURM = {"SLURM_JOB_NAME": "job", "SLURM_NODELIST": "127.0.0.1", "SLURM_NTASKS": "4"}
+SLURM |= {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
+TORCHRUN = {"TORCHELASTIC_RUN_ID": "job", "WORLD_SIZE": "4", "LOCAL_WORLD_SIZE": "2"}
+TORCHRUN |= {"RANK": "0", "LOCAL_RANK": "0"}
+
+
+@pytest.mark.parametrize("variables", [TORCHRUN, SLURM | {"SLURM_NTASKS_PER_NODE": "2"}])
+def test_the_launcher_gives_the_layout(variables, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ | variables)
+    trainer = make_trainer({"accelerator": "cpu", "strategy": "ddp", "logger": False})
+    assert (trainer.num_devices, trainer.num_nodes, trainer.world_size) == (2, 2, 4)
+
+
+def test_one_slurm_task_starts_the_processes_itself(monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ | SLURM | {"SLURM_NTASKS": "1"})
+    trainer = make_trainer({"accelerator": "cpu", "strategy": "ddp", "devices": 2, "logger": False})
+    assert trainer.world_size == 2
+    assert not trainer.strategy.cluster_environment.creates_processes_externally
+
+
+def test_one_process_trains_in_a_slurm_job_of_several_tasks(mlchain, arff, monkeypatch):
+    for name, value in SLURM.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(rank_zero_only, "rank", 3)  # as Lightning reads it from SLURM_PROCID
+    done = mlchain("train", "data=file", f"data.train={arff}", "l2=1", "report=false", "logger=csv")
+    assert (done.status, done.err) == (0, "")
+    assert list(Path("outputs").rglob("metrics.csv"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "command", "message"),
+    [
+        (TORCHRUN, "train", "Add trainer=ddp"),
+        (TORCHRUN, "predict model_dir=m input=i.csv output=o.csv", "Add trainer=ddp"),
+        (TORCHRUN, f"train {DDP} trainer.devices=3", "world size (4)"),
+        (TORCHRUN | {"LOCAL_WORLD_SIZE": "4"}, f"train {DDP} trainer.devices=1", "world size (4)"),
+        (SLURM, f"train {DDP}", "--ntasks-per-node"),
+    ],
+)
+def test_processes_that_would_not_share_the_work_are_refused(
+    mlchain, monkeypatch, variables, command, message
+):
+    monkeypatch.setattr(os, "environ", os.environ | variables)
+    assert message in mlchain(*command.split()).err
 
 
 @pytest.mark.parametrize(
