@@ -1,5 +1,6 @@
 """Each row's top labels, scored and written without a matrix of rows by labels."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +15,11 @@ from mlchain.data.table import Dataset, Table
 from mlchain.data.tensors import to_features
 from mlchain.decoders import Decoder, TopK
 from mlchain.errors import InputError
-from mlchain.heads.label_tree import LabelTree
+from mlchain.heads.label_tree import ClassTree, LabelTree
 from mlchain.label_tree.shape import with_implied
 from mlchain.label_tree.sparse import as_sparse
 from mlchain.predictor import Predictor
+from mlchain.tasks import Classes
 
 MANY_LABELS, MANY_CELLS = 2048, 2**27
 REPORTED = (1, 3, 5)
@@ -26,7 +28,8 @@ REPORTED = (1, 3, 5)
 def is_ranked(predictor: Predictor, decoder: Decoder) -> bool:
     """Whether the answer is a list of labels a row, in place of a column a label."""
     plain = not (predictor.decisions.rules or predictor.decisions.calibration)
-    return isinstance(decoder, TopK) and isinstance(predictor.model.head, LabelTree) and plain
+    is_tree = isinstance(predictor.model.head, LabelTree | ClassTree)
+    return isinstance(decoder, TopK) and is_tree and plain
 
 
 def is_too_wide(predictor: Predictor, dataset: Dataset, chosen: list[Decoder] | None) -> bool:
@@ -80,9 +83,28 @@ def metrics(
 
 def columns(predictor: Predictor, x: Table, k: int) -> tuple[dict[str, np.ndarray], ...]:
     """The names, and the probabilities, under a file's columns `label_1` to `label_k`."""
-    labels, probabilities = predictor.top_labels(x, k)
-    names = np.array(predictor.label_names, object)[labels]
+    if isinstance(predictor.task, Classes):
+        found = dict(_top_classes(predictor, predictor.task, x, k))
+    else:
+        labels, probabilities = predictor.top_labels(x, k)
+        found = {"label": (np.array(predictor.label_names, object)[labels], probabilities)}
     return tuple(
-        {f"label_{place}": column for place, column in enumerate(values.T, 1)}
-        for values in (names, probabilities)
+        {
+            f"{name}_{place}": column
+            for name, pair in found.items()
+            for place, column in enumerate(pair[part].T, 1)
+        }
+        for part in (0, 1)
     )
+
+
+def _top_classes(
+    predictor: Predictor, task: Classes, x: Table, k: int
+) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
+    """Each target's name, which takes the place of `label`, with its classes and their chances."""
+    dists: list[Any] = [dist for _, dist in predictor.batches(x)]
+    for target, name in enumerate(predictor.label_names):
+        parts = zip(*(dist.top_classes(k, target) for dist in dists), strict=True)
+        probabilities, codes = (torch.cat(part).cpu() for part in parts)
+        words = Classes([task.names[target]]).present(codes[..., None])[..., 0]
+        yield name, (words, probabilities.numpy())

@@ -1,10 +1,11 @@
-"""100,000 labels through the commands."""
+"""Trees through the commands: 100,000 labels, and the likeliest classes."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 
 from mlchain.data.targets import MAX_CELLS
 
@@ -44,3 +45,22 @@ def test_labels_stay_sparse_from_the_file_to_the_scores_and_predictions(mlchain)
     assert first == {"tags": list(map(str, top.iloc[0, :5].astype(int)))}
     assert mlchain("evaluate", *saved, "output=scores.json").status == 0
     assert json.loads(Path("scores.json").read_text())["top_k"]["recall_at_3"] == 1
+
+
+def test_a_class_tree_writes_each_targets_likeliest_classes(mlchain):
+    x = np.random.default_rng(0).normal(size=(90, 4))
+    rows = pd.DataFrame(x, columns=list("wxyz"))
+    rows["kind"], rows["size"] = np.array(list("abcd"))[x.argmax(1)], 10 + 10 * (x[:, 0] > 0)
+    rows.to_csv("rows.csv", index=False)
+    train = "train model=class_tree model.arity=2 data=file data.train=rows.csv data.labels=-2"
+    assert mlchain(*train.split(), "output_dir=run", "report=false").status == 0
+    predict = ["predict", "model_dir=run/model", "input=rows.csv", "probabilities=true"]
+    assert mlchain(*predict, "output=all.csv").status == 0
+    assert mlchain(*predict, "output=top.csv", "decoder=top_k").status == 0
+    every, top = pd.read_csv("all.csv"), pd.read_csv("top.csv")
+    assert list(top)[:5] == ["kind_1", "kind_2", "kind_3", "size_1", "size_2"]
+    for name, classes, k in ("kind", list("abcd"), 3), ("size", [10, 20], 2):
+        p = every[[f"p({name}={word})" for word in classes]].to_numpy()
+        places = [f"{name}_{place + 1}" for place in range(k)]
+        assert (top[places] == np.array(classes)[(-p).argsort()[:, :k]]).all(axis=None)
+        assert_allclose(top[[f"p({place})" for place in places]], -np.sort(-p)[:, :k], atol=1e-4)
