@@ -54,32 +54,32 @@ reals:
     model_options: { components: 1 }
   extra_trees:
     model: regression_forest
-    model_options: { min_samples_leaf: 1 }
+    model_options: { min_samples_leaf: 1, cap: 8 }
     when: { cells: [0, 200000], features: [0, 4096] }
   smooth_trees:
     model: regression_forest
-    model_options: { min_samples_leaf: 3, max_features: 0.33 }
+    model_options: { min_samples_leaf: 3, max_features: 0.33, cap: 8 }
     when: { cells: [0, 1000000], features: [0, 4096] }
-  even_process:
-    model: gaussian_process
-    model_options: { spread: 0.1 }
-    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128] }
   laplace_process:
     model: gaussian_process
-    model_options: { spread: 1 }
+    model_options: { spread: 1, cap: 8 }
     when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128] }
-  matern_processes:
+  smooth_process:
     model: gaussian_process
-    model_options: { kind: matern, spread: 1, shared: false }
-    when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+    model_options: { kind: matern, objective: leave_one_out, cap: 8 }
+    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128] }
   log_process:
     model: gaussian_process
-    model_options: { spread: 1, warp: true }
+    model_options: { kind: matern, spread: 1, warp: true }
     when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128] }
-  log_processes:
+  matern_processes:
     model: gaussian_process
-    model_options: { spread: 0.5, shared: false, warp: true }
+    model_options: { kind: matern, spread: 1, shared: false, cap: 8 }
     when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+  boosted_trees:
+    model: boosted_trees
+    model_options: { cap: 8 }
+    when: { work: [0, 2000000], targets: [1, 16] }
   deep_gaussian:
     model: gaussian
     encoder: mlp

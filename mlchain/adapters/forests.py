@@ -47,7 +47,12 @@ def grow(
             ).fit(matrix, targets, weights)
         except ValueError as error:
             raise InputError(str(error)) from error
-        parts += [_nodes(estimator.tree_) for estimator in grown.estimators_]
+        parts += [tree_nodes(estimator.tree_) for estimator in grown.estimators_]
+    return as_nodes(parts)
+
+
+def as_nodes(parts: list[tuple[Tensor, Tensor, Tensor]]) -> dict[str, Tensor]:
+    """Several trees' `tree_nodes` in one numbering."""
     features, thresholds, branches = (torch.cat(column) for column in zip(*parts, strict=True))
     sizes = torch.tensor([len(part[0]) for part in parts])
     roots = sizes.cumsum(0) - sizes
@@ -55,7 +60,7 @@ def grow(
     return {"roots": roots, "features": features, "thresholds": thresholds, "branches": branches}
 
 
-def _nodes(tree: Any) -> tuple[Tensor, Tensor, Tensor]:
+def tree_nodes(tree: Any) -> tuple[Tensor, Tensor, Tensor]:
     children = np.stack([tree.children_left, tree.children_right], 1)
     branches = np.where(children < 0, np.arange(len(children))[:, None], children)
     # Rounded down, a float32 threshold splits float32 features as the float64 one does.

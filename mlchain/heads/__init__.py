@@ -3,6 +3,7 @@
 from mlchain.heads.base import Head
 from mlchain.heads.bernoulli_mixture import ConditionalBernoulliMixture
 from mlchain.heads.binary_relevance import BinaryRelevance
+from mlchain.heads.boosting import BoostedTrees
 from mlchain.heads.chain_ensemble import ChainEnsemble
 from mlchain.heads.classifier_chain import ClassifierChain
 from mlchain.heads.efp import EFP
@@ -27,6 +28,7 @@ from mlchain.heads.stacking import Stacking
 __all__ = [
     "EFP",
     "BinaryRelevance",
+    "BoostedTrees",
     "ChainEnsemble",
     "ClassTree",
     "ClassifierChain",

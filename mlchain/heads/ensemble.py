@@ -6,10 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mlchain.blocks import dense_blocks
 from mlchain.distributions import DensityMixture, Mixture, Powerset, RarelyEmpty
 from mlchain.heads.base import Head
 from mlchain.heads.label_powerset import BackedOff
 from mlchain.linear import Features
+
+_FAR = 0.1  # of a feature's range
 
 
 def calibrated(dist: Any, sharpness: float, empty: float) -> Any:
@@ -26,7 +29,8 @@ class Ensemble(Head):
     """P(y | x) = sum over m of weights[m] * members[m](x), for labels or for real targets.
 
     Each member is a fitted module from features to a distribution, and is first `calibrated` with
-    its `sharpness` and the common `empty`. `model=auto` chooses all of these.
+    its `sharpness` and the common `empty`. As any feature leaves its `bounds [2, D]`, the weights
+    turn into `far_weights`, fully so at a tenth of its range. `model=auto` chooses all of these.
 
     >>> from mlchain.heads import BinaryRelevance, ClassifierChain
     >>> members = [BinaryRelevance(5, 3), ClassifierChain(5, 3)]
@@ -34,7 +38,9 @@ class Ensemble(Head):
     Mixture(rows=2, labels=3)
     """
 
-    log_weights: Tensor
+    weights: Tensor
+    far_weights: Tensor
+    bounds: Tensor | None
 
     def __init__(
         self,
@@ -43,11 +49,15 @@ class Ensemble(Head):
         weights: Sequence[float],
         sharpness: Sequence[float] | None = None,
         empty: float = 1.0,
+        far_weights: Sequence[float] | None = None,
+        bounds: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.members = nn.ModuleList(members).requires_grad_(False)
         self.sharpness, self.empty = sharpness or [1.0] * len(members), empty
-        self.register_buffer("log_weights", torch.tensor(weights).log(), persistent=False)
+        self.register_buffer("weights", torch.tensor(weights), persistent=False)
+        self.register_buffer("far_weights", torch.tensor(far_weights or weights), persistent=False)
+        self.register_buffer("bounds", bounds, persistent=False)
         self.width = sum(getattr(member, "width", 1) for member in members)
 
     def forward(self, x: Features) -> Mixture | DensityMixture:
@@ -56,4 +66,17 @@ class Ensemble(Head):
             for member, sharpness in zip(self.members, self.sharpness, strict=True)
         ]
         mixture = DensityMixture if dists[0].task == "reals" else Mixture
-        return mixture(dists, self.log_weights.expand(len(dists[0]), -1))
+        weights = self.weights.lerp(self.far_weights, self._farness(x))
+        return mixture(dists, weights.log().expand(len(dists[0]), -1))
+
+    def _farness(self, x: Features) -> Tensor:
+        """`[B or 1, 1]`, from 0 within the bounds to 1."""
+        if self.bounds is None:
+            return self.weights.new_zeros(1, 1)
+        low, high = self.bounds
+        unit = (_FAR * (high - low)).where(high > low, torch.inf)  # members ignore a constant
+        beyond = [
+            ((block - block.clamp(low, high)).abs() / unit).amax(1, keepdim=True)
+            for block in dense_blocks(x, len(low), 1)
+        ]
+        return torch.cat(beyond).clamp(max=1).to(self.weights.dtype)

@@ -9,10 +9,8 @@ from mlchain.distributions import Prototypes
 from mlchain.distributions.continuous import normal_log_prob
 from mlchain.errors import check_count
 from mlchain.heads.leaves import Leaves
-from mlchain.heads.real import _RealHead, group_means, scale_floors
+from mlchain.heads.real import _RealHead, capped, group_means, pilot_rows, scale_floors
 from mlchain.linear import Features
-
-_PILOT_ROWS = 1024
 
 
 class RegressionForest(_RealHead):
@@ -41,11 +39,17 @@ class RegressionForest(_RealHead):
 
     @classmethod
     def prepare(
-        cls, x: Features, y: Tensor, weight: Tensor | None = None, **options: Any
+        cls,
+        x: Features,
+        y: Tensor,
+        weight: Tensor | None = None,
+        cap: float | None = None,
+        **options: Any,
     ) -> dict[str, Any]:
+        y = capped(y, cap)
         weight = torch.ones(len(y)) if weight is None else weight
         check_count("min_samples_leaf", options.get("min_samples_leaf", 1))
-        held = torch.randperm(len(y)) < min(len(y) // 4, _PILOT_ROWS)
+        held = pilot_rows(len(y))
         scale = torch.ones(y.shape[1])
         if held.any():
             pilot = cls(x.shape[1], scale=scale, **_grow(x, y, weight * ~held, **options))

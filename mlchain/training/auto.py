@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import issparse
 from torch import Tensor
 
 from mlchain.data.splits import hold_out, stratified_folds
@@ -23,6 +24,7 @@ from mlchain.training.recipe import Recipe, check_number
 from mlchain.training.stages import Stages
 
 ENOUGH_ROWS = 1000  # held out, to weigh the members on
+_MOST_BOUNDED_FEATURES = 4096  # checking a row against the bounds makes it dense
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for refitting
 
 
@@ -56,9 +58,10 @@ class Auto:
         if self.task == "labels":
             rule = Likelihood(max(1 / len(rows), 1e-3) if no_row_is_empty(rows.y) else 1.0)
         members = [Member(n, place, plan[n], self.stages) for place, n in enumerate(plan)]
-        weights, sharpness = self._search(members, rows, rule)
+        weights, sharpness, far = self._search(members, rows, rule)
         order = weights.argsort(descending=True, stable=True)
-        kept = order[weights[order] > 0].tolist()
+        kept = order[(weights + far)[order] > 0].tolist()
+        hedged = not torch.equal(weights, far)
         try:
             for place in kept:
                 members[place].refit(rows, Deadline(self.start + self.limit))
@@ -68,6 +71,7 @@ class Auto:
         chosen = {}
         for place in order.tolist():
             own = {"weight": round(float(weights[place]), 3)}
+            own |= {"far_weight": round(float(far[place]), 3)} if hedged else {}
             own |= {"sharpness": sharpness[place]} if sharpness[place] != 1 else {}
             name = members[place].name
             chosen[name] = own | members[place].trial.settings
@@ -78,11 +82,14 @@ class Auto:
             weights=weights[kept].tolist(),
             sharpness=[sharpness[place] for place in kept],
             empty=rule.empty,
+            **({"far_weights": far[kept].tolist(), "bounds": _bounds(rows)} if hedged else {}),
         )
         return model, decoder, {"members": chosen}
 
-    def _search(self, members: list[Member], rows: Rows, rule: Rule) -> tuple[Tensor, list[float]]:
-        """The weights and sharpness of as many `members` as there is time for, and at least one."""
+    def _search(
+        self, members: list[Member], rows: Rows, rule: Rule
+    ) -> tuple[Tensor, list[float], Tensor]:
+        """Weights, sharpness and far weights of the `members` that there is time for, or of one."""
         folds, say = self._folds(rows), self.stages.say
         share = torch.cat([rows.weight[held[:MOST_ROWS]] for _, held in folds]).double()
         share /= share.sum()
@@ -100,10 +107,12 @@ class Auto:
             loss = rule.weigh(records[-1:], share)[2]
             say(f"  {member.name}: {loss:.4f} in {time.monotonic() - started:.1f} s")
         if not records:
-            return torch.ones(1), [1.0]
+            return torch.ones(1), [1.0], torch.ones(1)
         weights, sharpness, loss = rule.weigh(records, share)
         say(f"Their best mixture scores {loss:.4f}")
-        return weights, sharpness
+        if isinstance(rule, EnergyScore) and rows.x.shape[1] <= _MOST_BOUNDED_FEATURES:
+            return weights, sharpness, rule.far_weights(records, share)
+        return weights, sharpness, weights
 
     def _folds(self, rows: Rows) -> Folds:
         """As many folds as hold out about enough rows."""
@@ -114,6 +123,11 @@ class Auto:
         fold = stratified_folds(y, count, seed)
         used = range(min(count, math.ceil(count * ENOUGH_ROWS / len(y) - 0.1)))
         return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in used]
+
+
+def _bounds(rows: Rows) -> Tensor:
+    ends = (rows.x.min(axis=0), rows.x.max(axis=0))
+    return torch.tensor(np.vstack([end.toarray() if issparse(end) else end for end in ends]))
 
 
 def _ensemble(rows: Rows, **arguments: Any) -> Model:

@@ -11,6 +11,7 @@ from mlchain.heads.ensemble import calibrated
 SHARPNESS = (1.0, 1.2, 1.5, 1.8, 2.2, 2.7)
 _PARTICLES, _RESAMPLES = 32, 64
 _ROUNDS, _STEPS = 3, 300
+_EXTRAPOLATION_ERROR = 0.3  # in deviations of a target
 _LEAST_WEIGHT = 0.03  # a lighter member is not worth its time in every prediction
 
 
@@ -86,6 +87,18 @@ class EnergyScore:
             each = (each.log() - slope / loss).softmax(1)
         weights = _without_light(each.mean(0))
         return weights, [1.0] * count, float(score(weights.expand_as(each))[0][0])
+
+    def far_weights(self, records: list[Tensor], share: Tensor) -> Tensor:
+        """The weights for rows beyond the training range, on which held-out rows are silent.
+
+        There, each member is taken to make a further error of its own. That counts against
+        relying on one of them, the more so the smaller their known errors are.
+        """
+        generator, shifted = torch.Generator().manual_seed(0), []
+        for record in records:
+            shift = _EXTRAPOLATION_ERROR * torch.randn(record[:, :1].shape, generator=generator)
+            shifted.append(torch.cat([record + shift, record - shift]))
+        return self.weigh(shifted, share.repeat(2) / 2)[0]
 
 
 Rule = Likelihood | EnergyScore

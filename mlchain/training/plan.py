@@ -122,6 +122,7 @@ def _facts(rows: Rows, task: str) -> dict[str, float]:
     (count, features), targets = rows.x.shape, rows.y.shape[1]
     facts = {"rows": count, "features": features, "targets": targets, "cells": count * targets}
     facts |= {"density": np.count_nonzero(stored(rows.x)) / (count * features)}
+    facts |= {"work": count * features * targets}
     facts |= {"gaps": float(rows.y.isnan().float().mean())}
     if task == "labels":
         sets = np.unique(np.packbits((rows.y == 1).numpy(), axis=1), axis=0)

@@ -12,6 +12,7 @@ import mlchain
 from mlchain import InputError, MultiLabelClassifier, MultiTargetRegressor
 from mlchain.distributions import Factorized, Gaussian
 from mlchain.evaluation import evaluate, suitable_decoders
+from mlchain.heads import Ensemble, IndependentRegression
 from mlchain.training import auto, member
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
@@ -50,7 +51,9 @@ def test_it_finds_the_task_and_beats_its_linear_member(task):
     assert predictor.task.name == task
     assert sum(weights.values()) == pytest.approx(1, abs=0.01)
     assert weights["linear_chain"] == 0
-    assert len(predictor.model.head.members) == np.count_nonzero(list(weights.values()))
+    members = predictor.chosen["members"].values()
+    used = [own for own in members if own["weight"] or own.get("far_weight")]
+    assert len(predictor.model.head.members) == len(used)
     assert ours < 0.4 * theirs
 
 
@@ -96,6 +99,34 @@ def test_one_outlying_row_does_not_decide_the_energy_weights():
     records = [own[:, None, None].expand(-1, 33, 1) for own in errors]
     weights = EnergyScore().weigh(records, torch.ones(200).double() / 200)[0]
     assert 0.4 < weights[0] < 0.8  # about three in five resamples lack the row
+
+
+@pytest.mark.parametrize(("size", "least", "most"), [(0.02, 0.45, 0.6), (3.0, 0.9, 1.0)])
+def test_far_weights_even_out_members_whose_errors_are_small(size, least, most):
+    errors = size * torch.randn(2, 500, 1, 2, generator=torch.Generator().manual_seed(0))
+    records = [own.expand(-1, 33, -1) for own in (errors[0], errors[0] * 2 + errors[1] / 10)]
+    share = torch.ones(500).double() / 500
+    assert EnergyScore().weigh(records, share)[0][0] > 0.9
+    assert least < EnergyScore().far_weights(records, share)[0] <= most
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_weights_turn_into_far_ones_as_a_feature_leaves_its_range(sparse):
+    members = [IndependentRegression(2, 1) for _ in range(2)]
+    for member_, mean in zip(members, (0.0, 1.0), strict=True):
+        member_.initialise(torch.full((1, 1), mean))
+    bounds = torch.tensor([[-10.0, 3], [10, 3]])
+    head = Ensemble(2, members, [1.0, 0.0], far_weights=[0.2, 0.8], bounds=bounds)
+    x = torch.tensor([[0, 3], [10, 3], [0, 99], [11, 3], [-12, 3], [1e9, 3]])
+    dist = head(x.to_sparse() if sparse else x)
+    assert_allclose(dist.mean()[:, 0], [0, 0, 0, 0.4, 0.8, 0.8], atol=1e-6)
+    assert dist.log_prob(dist.argmax()).isfinite().all()
+
+
+def test_past_the_training_range_the_intervals_widen():
+    predictor, beyond = trained("reals"), X[:50] + np.array([8, 0, 0])
+    widths = [np.subtract(*predictor.predict_interval(x, 0.9)[::-1]) for x in (X[:50], beyond)]
+    assert widths[1].mean() > 1.5 * widths[0].mean()
 
 
 def test_the_empty_set_is_rare_only_if_every_row_shows_a_label():
