@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlchain.distributions.base import as_rows, as_tensor
+from mlchain.distributions.best_of_beam import best_of_beam
 from mlchain.distributions.conditioned import Conditioned
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.outcomes import (
@@ -21,7 +22,7 @@ from mlchain.distributions.outcomes import (
     all_label_sets,
 )
 from mlchain.distributions.rules import Rules
-from mlchain.distributions.search import best_of_beam, search
+from mlchain.distributions.search import search
 from mlchain.distributions.search_within import search_within
 from mlchain.distributions.tree import HiddenLayer, Tree
 from mlchain.distributions.walk import beam, bernoulli_log_prob, walk

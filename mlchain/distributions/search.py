@@ -28,6 +28,7 @@ from mlchain.fast_ops import running_sum_
 FIXED = 1e30  # a threshold that no finite logit crosses
 _LEVELS_PER_BUDGET = 4
 _KERNEL_MOVES = 2048
+_QUICK_CELLS = 2**16
 _FEW_LABELS = 24
 _LAST_BEAM = 8
 
@@ -72,13 +73,11 @@ class Search:
         count = self.tree.num_labels
         return self.start.new_full((count, count), FIXED).triu_(1).fill_diagonal_(-FIXED)
 
-    def run(self, visited: list[Children] | None = None) -> TopSets:
+    def run(self) -> TopSets:
         rows = torch.arange(len(self.tree), device=self.start.device)
         pending = self._expand(rows, self.start, self.start.new_zeros(self.tree.num_labels, 1))
         while pending:
             signs, nodes = pending.pop()
-            if visited is not None:
-                visited.append(nodes)
             thresholds = columns(signs, nodes.parent).mul_(columns(self.turns, nodes.label))
             pending += self._expand(nodes.row, columns(self.start, nodes.row), thresholds)
         gap = (self.best_dropped - self.kth_best).where(self.best_dropped > self.kth_best, 0)
@@ -162,7 +161,7 @@ def search(tree: Tree, k: int, budget: int | None, epsilon: float = 0.0) -> TopS
     if tree.kernels:
         labels, log_prob, unfinished = tree.kernels.mode(tree.start, tree.steps, _KERNEL_MOVES)
     else:
-        labels, log_prob, unfinished = quick_mode(tree)
+        labels, log_prob, unfinished = quick_mode(tree, _QUICK_CELLS // tree.num_labels)
     found = TopSets(labels[:, None], log_prob[:, None], torch.zeros_like(log_prob))
     if len(rows := unfinished.nonzero()[:, 0]):
         put_rows(found, rows, _thorough_mode(tree[rows], limit))
@@ -179,20 +178,3 @@ def _thorough_mode(tree: Tree, budget: int) -> TopSets:
         log_prob[rows] += gain
         gap[rows] = (gap[rows] - gain[:, 0]).clamp(min=0)
     return found
-
-
-@torch.no_grad()
-def best_of_beam(tree: Tree, width: int) -> Tensor:
-    """The result `[B, L]` of a beam search, which most rows reach without one.
-
-    Prefixes of one length lie on different nodes. So if at most `width` nodes are as likely as
-    the mode, the mode's prefixes never leave the beam.
-    """
-    visited: list[Children] = []
-    labels, log_prob, gap = Search(tree, 1, _LEVELS_PER_BUDGET * 2 * width, 0).run(visited)
-    rivals = torch.ones_like(gap, dtype=torch.long)
-    for nodes in visited:
-        rivals.index_add_(0, nodes.row, (nodes.log_prob >= log_prob[nodes.row, 0] - 1e-4).long())
-    if len(rows := ((rivals > width) | (gap > 0)).nonzero()[:, 0]):
-        labels[rows, 0] = beam(tree[rows], width)[0][:, 0]
-    return labels[:, 0]

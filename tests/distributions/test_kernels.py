@@ -1,5 +1,9 @@
 """The Triton kernels against the tensor code, on a GPU or else in Triton's interpreter."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -54,3 +58,26 @@ def test_rows_that_outlast_the_kernel_are_handed_to_the_tensor_search():
     found = Chain(logits.to(DEVICE), weights.to(DEVICE)).top_sets(1)
     torch.testing.assert_close(found.log_prob.cpu(), Chain(logits, weights).top_sets(1).log_prob)
     assert (found.gap == 0).all()
+
+
+COMPILE = """
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+from mlchain.distributions import kernels
+
+walk, mode = ["*fp32"] * 5 + ["i32"] * 3, ["*fp32"] * 4 + ["*i1"] + ["i32"] * 2
+for kernel, types in ((kernels._walk, walk), (kernels._mode, mode)):
+    launch = kernels._launch(159)
+    signature = dict(zip(kernel.arg_names, [*types, "constexpr"], strict=True))
+    source = ASTSource(kernel, signature, {"block": launch["block"]})
+    options = {"num_warps": launch["num_warps"]}
+    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), options).asm["cubin"]) > 0)
+"""
+
+
+def test_the_kernels_compile_for_a_gpu(tmp_path):
+    """The interpreter lets through types that the compiler refuses."""
+    settings = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", COMPILE], env=settings, capture_output=True)
+    assert done.stdout.split() == [b"True", b"True"], done.stderr.decode()
