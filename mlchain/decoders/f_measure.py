@@ -45,7 +45,7 @@ class FMeasure(SamplingDecoder):
             return best
         knowledge = (self.beta**2, bool(self.never_empty))
         if isinstance(dist, Factorized):
-            return dist.by_rows(lambda part: best_top_k(part, *knowledge), 6 * dist.num_labels)
+            return dist.by_rows(lambda part: best_top_k(part, *knowledge), 16 * dist.num_labels)
         return dist.by_rows(
             lambda part: _general(part.size_marginals(self.sampling), *knowledge),
             dist.row_cost(self.sampling),

@@ -1,74 +1,98 @@
 """The exact F-measure maximiser of independent labels.
 
 The best set is a top k. As 1 / x is the integral of t^(x - 1) over [0, 1], the expected F of every
-k follows from one cumulative sum under that integral.
+k follows from a cumulative sum under that integral.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mlchain.distributions import Factorized
-from mlchain.fast_ops import running_sum_, sort_rows_
+from mlchain.fast_ops import sort_rows_
 
-_FIRST_LOOK = 8
-_SMALL, _SERIES_TERMS = 0.03, 4
+_SPARE_SIZES, _SIZES_AT_ONCE = 4, 32
+_SMALL = 0.03  # up to here, four terms of a logarithm's series leave less than 1e-8
 
 
 def best_top_k(dist: Factorized, beta2: float, never_empty: bool) -> Tensor:
-    logits = dist.logits
+    logits, count = dist.logits, dist.num_labels
     if not len(logits):
         return torch.zeros_like(logits)
-    rising = sort_rows_(logits.neg().contiguous())
-    size = _best_size(rising, beta2, never_empty)[:, None]
-    lowest = -rising.gather(1, (size - 1).clamp(min=0)).where(size > 0, torch.nan)
-    chosen = torch.ge(logits, lowest, out=rising)
-    if len(tied := (chosen.sum(1) > size[:, 0]).nonzero()[:, 0]):
+    rising = sort_rows_(logits.clone(memory_format=torch.contiguous_format))
+    size = _best_size(rising.sigmoid(), beta2, never_empty)[:, None]
+    lowest = rising.gather(1, (count - size).clamp_(max=count - 1))
+    chosen = torch.ge(logits, lowest.masked_fill_(size == 0, torch.nan), out=rising)
+    if len(tied := (chosen.sum(1, keepdim=True) > size).nonzero()[:, 0]):
         ranks = logits[tied].argsort(descending=True, stable=True).argsort()
         chosen[tied] = (ranks < size[tied]).to(chosen.dtype)
     return chosen
 
 
-def _best_size(negated_logits: Tensor, beta2: float, never_empty: bool) -> Tensor:
-    """The best k for each sorted row. Rows go last in the tensors made here."""
-    p = negated_logits.neg().sigmoid_()
-    mean, head = p.sum(1), p[:, :_FIRST_LOOK].T.contiguous()
-    # A label no likelier than F / (1 + beta^2), for an F that is reached without it, cannot help.
-    # Jensen's inequality gives such an F.
-    sizes = torch.arange(1, len(head) + 1, device=p.device)[:, None]
-    useful = (running_sum_(head.clone()) / (sizes + beta2 * (1 + mean - head))).amax(0)
-    cuts = torch.stack([0.999 * useful, torch.full_like(useful, _SMALL)], 1)
-    above = torch.searchsorted(negated_logits, (1 / cuts - 1).log_()).amax(0).tolist()
-    most, direct = max(1, above[0]), max(1, *above)
-
-    largest_mean = float(mean.max())
-    plausible_size = min(p.shape[1], largest_mean + 3 * largest_mean**0.5 + 1)
-    t, weights = (part.to(p) for part in _quadrature(most, int(plausible_size) + 1, beta2))
-    head, tail = p[:, :direct].T.contiguous()[:, None], p[:, direct:]
-    factors = torch.addcmul(1 - head, head, t[:, None])
-    # E[t^size]. The logarithms of the many small labels' factors are a short power series.
-    power, log_tail = torch.ones_like(tail), p.new_zeros(len(t), len(p))
-    for m in range(1, _SERIES_TERMS + 1):
-        log_tail.addcmul_((1 - t[:, None]) ** m, power.mul_(tail).sum(1), value=-1 / m)
-    generating = factors.prod(0) * log_tail.exp_()
-    hits = running_sum_(head[:most] / factors[:most]).mul_(generating)
-    expected = (weights[:, None] @ hits)[:, 0]
-    return torch.cat([generating[:1] - 2 * never_empty, expected]).T.contiguous().argmax(1)
+def _best_size(p: Tensor, beta2: float, never_empty: bool, most: int | None = None) -> Tensor:
+    """The best k, up to `most` if that is given, for each row of rising probabilities."""
+    count, largest_mean = p.shape[1], float(p.sum(1).max())
+    tried = most or min(count, int(largest_mean) + _SPARE_SIZES)
+    direct = max(tried, count - int(torch.searchsorted(p, p.new_full((len(p), 1), _SMALL)).min()))
+    true_size = min(count, int(largest_mean + 3 * largest_mean**0.5)) + 2
+    expected = _expected(p, direct, _quadrature(tried, true_size, beta2, p.dtype, p.device))
+    if never_empty:
+        expected[0] = -1
+    best, size = expected.T.contiguous().max(1)
+    if most is None and tried < count:
+        # A label no likelier than F / (1 + beta^2), for an F reached without it, cannot help.
+        useful = best.mul_(0.999 / (1 + beta2))
+        if len(rows := (p[:, -tried - 1] > useful).nonzero()[:, 0]):
+            needed = int((p[rows] > useful[rows, None]).sum(1).max())
+            size[rows] = _best_size(p[rows], beta2, never_empty, needed)
+    return size
 
 
-@lru_cache(maxsize=64)
-def _quadrature(most: int, true_size: int, beta2: float) -> tuple[Tensor, Tensor]:
-    """t^(beta^2) at n nodes, and weights `[most, n]` with (1 + beta^2) t^(k + beta^2 - 1) in.
+class _Quadrature(NamedTuple):
+    """For t = (n nodes)^(beta^2). The first node is 0, where E[t^size] is P(the empty set).
 
-    The first node is 0, with no weight: there E[t^size] is the probability of the empty set.
+    `falls [n, 1]` is t - 1, and `series [n, 4]` expands log(1 + p (t - 1)) in powers of p.
+    `weights[b][k, (i, node)]` is what label i adds there to the top k, if both are in block b.
     """
-    power = 1 if beta2 == int(beta2) else 3  # t = u^3 smooths fractional powers at 0
+
+    falls: Tensor
+    series: Tensor
+    weights: list[Tensor]
+
+
+def _expected(p: Tensor, direct: int, rule: _Quadrature) -> Tensor:
+    """The expected F `[1 + k, B]` of each top k. All but the last `direct` labels are small."""
+    head, tail = p[:, -direct:].T.contiguous().flip(0)[:, None], p[:, :-direct]
+    factors = (head * rule.falls).add_(1)
+    squares = tail * tail
+    sums = [tail.sum(1), squares.sum(1), (squares * tail).sum(1), squares.square_().sum(1)]
+    generating = factors.prod(0).mul_((rule.series @ torch.stack(sums)).exp_())  # E[t^size]
+    expected, start, hits = [generating[:1]], 0, None
+    for weights in rule.weights:
+        block, start = slice(start, start + len(weights)), start + len(weights)
+        earlier, hits = hits, head[block].div(factors[block]).mul_(generating)
+        if earlier is not None:
+            hits[0] += earlier.sum(0)
+        expected.append(weights @ hits.flatten(0, 1))
+    return torch.cat(expected)
+
+
+@lru_cache(maxsize=256)
+def _quadrature(
+    most: int, true_size: int, beta2: float, dtype: torch.dtype, device: torch.device
+) -> _Quadrature:
+    power = 1 if beta2 == int(beta2) else 3  # a node of u^3 smooths fractional powers at 0
     degree = power * (most + beta2 * (true_size + 1))
     nodes, weights = np.polynomial.legendre.leggauss(min(int(1.7 * degree**0.5) + 2, 1024))
     u = (nodes[:, None] + 1) / 2
     exponents = power * (np.arange(1, most + 1) + beta2) - 1
     weights = (1 + beta2) * power * weights[:, None] / 2 * u**exponents
-    t = np.append(0, u[:, 0] ** (power * beta2)).clip(1e-30)
-    return torch.from_numpy(t), torch.from_numpy(np.pad(weights.T, ((0, 0), (1, 0))))
+    falls = np.append(0, u ** (power * beta2)).clip(torch.finfo(dtype).eps)[:, None] - 1
+    terms, typed = np.arange(1, 5), partial(torch.tensor, dtype=dtype, device=device)
+    blocks = typed(np.pad(weights.T, ((0, 0), (1, 0)))).split(_SIZES_AT_ONCE)
+    sums = [(block.T[..., None].expand(-1, -1, len(block)).tril()) for block in blocks]
+    series = -((-falls) ** terms) / terms
+    return _Quadrature(typed(falls), typed(series), [s.permute(1, 2, 0).flatten(1) for s in sums])

@@ -146,6 +146,17 @@ def test_two_f_measure_algorithms_agree_on_many_labels(beta):
     assert torch.equal(decoders.FMeasure(beta)(dist), general)
 
 
+@pytest.mark.parametrize("never_empty", [False, True])
+@pytest.mark.parametrize("level", [-7, -4, -2, 0, 3])
+def test_f_measure_of_many_alike_labels_takes_far_more_of_them_than_are_on(level, never_empty):
+    torch.manual_seed(0)
+    logits = torch.randn(6, 120).double() / 10 + level
+    general = decoders.f_measure._general(Factorized(logits).size_marginals(), 1, never_empty)
+    decoder = decoders.FMeasure(never_empty=never_empty)
+    assert torch.equal(decoder(Factorized(logits)), general)
+    assert (decoder(Factorized(logits.float())) != general).sum(1).max() <= 1
+
+
 @every_kind
 @pytest.mark.parametrize("count", [1, 5, 13])
 def test_a_row_does_not_depend_on_its_batch(kind, count, device, monkeypatch):
