@@ -32,6 +32,10 @@ class CountLoss:
         """The arguments of `from_counts`, summed over the last dimension."""
         dtype = torch.promote_types(torch.promote_types(y.dtype, prediction.dtype), torch.float32)
         truth, chosen = y.to(dtype), prediction.to(dtype)
+        if not y.is_floating_point():  # it has no gaps
+            truth, chosen = torch.broadcast_tensors(truth, chosen)
+            sums = [count.sum(-1, dtype=dtype) for count in (truth * chosen, truth, chosen)]
+            return [*sums, torch.full_like(sums[0], truth.shape[-1])]
         observed = (truth * 0 + 1).nan_to_num(0)  # arithmetic is quicker than masks
         truth, chosen = truth.nan_to_num(0), chosen * observed
         counts = (truth * chosen, truth, chosen, observed)
@@ -80,6 +84,7 @@ class Jaccard(CountLoss):
 
 RankWeight = Callable[[Tensor, Tensor], Tensor]
 FEW_LABELS = 32  # up to here, comparing every pair is quicker than sorting
+_PAIRS_AT_ONCE = 2**18
 
 
 def per_pair(positives: Tensor, negatives: Tensor) -> Tensor:
@@ -138,8 +143,11 @@ def _count_by_pairs(y: Tensor, scores: Tensor) -> list[Tensor]:
     y, scores = (tensor.to(scores.dtype).movedim(-1, 0).contiguous() for tensor in (y, scores))
     positive, negative = y.nan_to_num(0), 1 - y.nan_to_num(1)
     scores = scores.nan_to_num()  # so that equal infinities tie
-    lead = torch.zeros_like(scores)
-    for score, is_positive in zip(scores, positive, strict=True):
-        lead.addcmul_((scores - score).sign_(), is_positive)
+    if len(scores) * scores.numel() <= _PAIRS_AT_ONCE:
+        lead = (scores - scores[:, None]).sign_().mul_(positive[:, None]).sum(0)
+    else:
+        lead = torch.zeros_like(scores)
+        for score, is_positive in zip(scores, positive, strict=True):
+            lead.addcmul_((scores - score).sign_(), is_positive)
     positives, negatives = positive.sum(0), negative.sum(0)
     return [positives * negatives + (lead * negative).sum(0), positives, negatives]

@@ -1,5 +1,7 @@
 """What metrics refuse, so that none of them has to guess."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -40,7 +42,7 @@ def check_sets(preds: Tensor, target: Tensor) -> None:
 def check_scores(preds: Tensor, target: Tensor) -> None:
     check_shapes(preds, target)
     check_labels(target)
-    if preds.numel() and preds.max().isnan():
+    if preds.numel() and math.isnan(preds.max().item()):
         raise InputError("The scores hold NaN, which has no rank.")
 
 
@@ -49,6 +51,6 @@ def _is_binary(values: Tensor, nan: float) -> bool:
         return True
     if not values.is_floating_point():
         low, high = values.aminmax()
-        return bool((low >= 0) & (high <= 1))
+        return low.item() >= 0 and high.item() <= 1
     values = values.detach().nan_to_num(nan)
     return not values.mul_(1 - values).abs_().max()

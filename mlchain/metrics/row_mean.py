@@ -1,6 +1,6 @@
 """Metrics that are a mean over rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -12,9 +12,11 @@ from mlchain.losses.task import CountLoss, Rank, TaskLoss
 from mlchain.metrics.checks import check_scores, check_sets, check_shapes
 
 
-def blocks(preds: Tensor, target: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def blocks(preds: Tensor, target: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
     """Runs of rows that fit a CPU's cache, and whose counts are exact in float32."""
     rows = max((1 << 17 if preds.is_cpu else 1 << 24) // preds.shape[1], 1)
+    if len(preds) <= rows:
+        return [(preds.detach(), target)]
     return zip(preds.detach().split(rows), target.split(rows), strict=True)
 
 
@@ -84,6 +86,6 @@ class TaskLossMetric(RowMean):
         self.add(losses, counted)
 
 
-def _row_counts(loss: CountLoss | Rank, preds: Tensor, target: Tensor) -> list[Tensor]:
-    counts = [loss.counts(y, prediction) for prediction, y in blocks(preds, target)]
-    return [torch.cat(parts).double() for parts in zip(*counts, strict=True)]
+def _row_counts(loss: CountLoss | Rank, preds: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+    counts = [torch.stack(loss.counts(y, prediction)) for prediction, y in blocks(preds, target)]
+    return torch.cat(counts, 1).double().unbind()
