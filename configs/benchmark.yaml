@@ -10,6 +10,7 @@ data:
   only: null # a data set or a list of them
 rows: null # instead of each suite's own numbers of rows
 models: null # for suite=interfaces: a model or a list of them, or null for all
+interfaces: null # likewise, of module, estimator and command
 turns: 3
 device: cpu
 output: null # a JSON file for the results

@@ -6,6 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from mlchain.encoders import MLP
+from mlchain.heads import BinaryRelevance
+from mlchain.linear import Features
+
+MLP_FORWARD = "a forward pass of BR on 512 hidden units"
+
 
 def greedy(logits: Tensor, weights: Tensor) -> Tensor:
     y = logits.T.contiguous()
@@ -32,6 +38,13 @@ def beam(logits: Tensor, weights: Tensor, width: int) -> Tensor:
         parents = y.gather(1, (chosen % kept)[..., None].expand(-1, -1, label))
         y = torch.cat([parents, (chosen >= kept)[..., None].to(y.dtype)], -1)
     return y[:, 0]
+
+
+def mlp_forward(features: int, labels: int, device: torch.device) -> Callable[[Features], Tensor]:
+    """The yardstick for what decoding costs: a small network's probabilities."""
+    network = torch.nn.Sequential(MLP(features, 512), BinaryRelevance(512, labels))
+    network.to(device).eval().requires_grad_(False)
+    return lambda x: network(x).marginals()
 
 
 def graphed(call: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from mlchain import decoders
@@ -14,8 +13,6 @@ from mlchain.benchmarks.setup import Setup
 from mlchain.data.arrays import as_table
 from mlchain.data.tensors import to_features
 from mlchain.distributions import Sampling
-from mlchain.encoders import MLP
-from mlchain.heads import BinaryRelevance
 
 SAMPLES = 256
 GPU_TARGETS = {
@@ -71,8 +68,7 @@ def _jobs(setup: Setup, name: str, rows: int) -> Iterator[Job]:
         "marginals", lambda dist: dist.marginals(Sampling(SAMPLES)), sampled, "sampler", close
     )
 
-    network = torch.nn.Sequential(MLP(x.shape[1], 512), BinaryRelevance(512, count))
-    network.to(device).eval().requires_grad_(False)
+    forward = baseline.mlp_forward(x.shape[1], count, device)
     for decoder in map(
         decoders.named,
         ("joint_mode", "greedy", "beam", "epsilon", "marginal_mode", "f_measure", "ranking"),
@@ -81,6 +77,6 @@ def _jobs(setup: Setup, name: str, rows: int) -> Iterator[Job]:
             f"{decoder.name}, {name}, {rows:,} rows",
             partial(lambda decode: decode(head(x)), decoder),
             lambda ours, theirs: ours.shape == theirs.shape and bool(ours.isfinite().all()),
-            "a forward pass of BR on 512 hidden units",
-            lambda: network(x).marginals(),
+            baseline.MLP_FORWARD,
+            partial(forward, x),
         )

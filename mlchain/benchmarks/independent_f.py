@@ -35,7 +35,7 @@ def _no_worse(dist: Factorized, ours: Tensor, theirs: Tensor | None) -> bool:
 
 def jobs(setup: Setup) -> Iterator[Job]:
     for name in setup.among("bibtex"):
-        for rows in setup.sizes(256, 65_536):
+        for rows in setup.sizes(1, 256, 65_536):
             logits = setup.predictor(name, model="br").distribution(setup.inputs(name, rows)).logits  # type: ignore[attr-defined]
             for screening in False, True:
                 yield Job(

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
 from mlchain import heads
+from mlchain.benchmarks import baseline
 from mlchain.benchmarks.harness import Job
 from mlchain.benchmarks.setup import Setup
 from mlchain.config_folder import CONFIGS
@@ -21,59 +23,74 @@ from mlchain.data.arrays import as_table
 from mlchain.data.tensors import to_features
 from mlchain.decoders import Decoder
 from mlchain.errors import InputError
-from mlchain.estimators import MultiLabelClassifier
+from mlchain.estimators import MultiLabelClassifier, MultiTargetRegressor
 from mlchain.evaluation import suitable_decoders
-from mlchain.registry import find
+from mlchain.predictor import Predictor
+from mlchain.registry import find, unknown
 from mlchain.saving import save
 from mlchain.training.defaults import make_recipe
 
+INTERFACES = ("module", "estimator", "command")
+_DATA = {
+    "labels": ("yeast", "enron", "bibtex", "delicious"),
+    "reals": ("wq",),
+    "classes": ("thyroid",),
+}
 _LONGEST_CALL = 60  # seconds
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    every = sorted(path.stem for path in CONFIGS.glob("model/*.yaml"))
-    models = [m for m in every if find(heads, make_recipe(model=m).model.type).task == "labels"]
-    for name in setup.among("yeast", "enron", "bibtex", "delicious"):
-        training, test = setup.data(name)
-        for model in setup.models or models:
-            estimator = MultiLabelClassifier(model, device=str(setup.device))
-            try:
-                estimator.fit(training.features, training.targets)
-            except InputError as error:
-                print(f"{model}, {name}: {error}")
-                continue
-            with tempfile.TemporaryDirectory() as folder:
-                save(estimator.predictor_, Path(folder) / "model")
-                for decoder in suitable_decoders(estimator.predictor_, test):
-                    title = f"{model}, {decoder.name}, {name}"
-                    yield from _jobs(setup, name, title, estimator, decoder, Path(folder))
+    for stray in set(setup.interfaces or ()) - set(INTERFACES):
+        raise unknown("interface", stray, INTERFACES)
+    for model in setup.models or sorted(path.stem for path in CONFIGS.glob("model/*.yaml")):
+        own = find(heads, make_recipe(model=model).model.type).task
+        for task in ("labels", "reals") if model == "auto" else (own,):
+            kind = MultiTargetRegressor if task == "reals" else MultiLabelClassifier
+            for name in setup.among(*_DATA[task]):
+                yield from _fitted(setup, name, kind(model, device=str(setup.device)))
 
 
-def _jobs(
-    setup: Setup, name: str, title: str, estimator: Any, decoder: Decoder, folder: Path
-) -> Iterator[Job]:
+def _fitted(setup: Setup, name: str, estimator: Any) -> Iterator[Job]:
+    (training, test), start = setup.data(name), time.perf_counter()
+    try:
+        estimator.fit(training.features, training.targets)
+    except InputError as error:
+        print(f"{estimator.model}, {name}: {error}")
+        return
+    print(f"{estimator.model}, {name}: fitted in {time.perf_counter() - start:.1f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        save(estimator.predictor_, Path(folder) / "model")
+        for decoder in suitable_decoders(estimator.predictor_, test):
+            yield from _jobs(setup, name, estimator, decoder, Path(folder))
+
+
+def _jobs(setup: Setup, name: str, estimator: Any, decoder: Decoder, folder: Path) -> Iterator[Job]:
     predictor, seconds_per_row = estimator.predictor_, 0.0
+    forward = baseline.mlp_forward(
+        predictor.model.in_features, len(predictor.label_names), setup.device
+    )
     for rows in setup.sizes(1, 256, 65_536):
+        title = f"{estimator.model}, {decoder.name}, {name}, {rows:,} rows"
         if rows > 256 and rows * seconds_per_row > _LONGEST_CALL:
-            print(f"{title}, {rows:,} rows: left out, as a call would take over {_LONGEST_CALL} s")
+            print(f"{title}: left out, as a call would take over {_LONGEST_CALL} s")
             continue
-        x = setup.inputs(name, rows)
-        features = to_features(predictor.preprocessor.transform(as_table(x)), setup.device)
-        module = partial(_module, predictor.model, decoder, features)
-        start, expected = time.perf_counter(), module().cpu().numpy()
+        x, start = setup.inputs(name, rows), time.perf_counter()
+        check = partial(_agrees, predictor, decoder, predictor.predict(x, decoder))
         seconds_per_row = (time.perf_counter() - start) / rows
+        features = to_features(predictor.preprocessor.transform(as_table(x)), setup.device)
         sparse.save_npz(folder / "x.npz", sparse.csr_array(x), compressed=False)
-        for interface, call in {
-            "module": module,
+        calls = {
+            "module": partial(_module, predictor.model, decoder, features),
             "estimator": partial(estimator.predict, x, decoder),
             "command": partial(_command, folder, decoder, setup.device),
-        }.items():
-            label, check = f"{title}, {rows:,} rows, {interface}", partial(_agrees, expected)
-            yield Job(label, call, check, in_process=interface != "command")
+        }
+        for way in setup.interfaces or INTERFACES:
+            peer = (baseline.MLP_FORWARD, partial(forward, features))
+            yield Job(f"{title}, {way}", calls[way], check, *peer, in_process=way != "command")
 
 
 @torch.no_grad()
-def _module(model: torch.nn.Module, decoder: Decoder, features: Any) -> torch.Tensor:
+def _module(model: torch.nn.Module, decoder: Decoder, features: Any) -> Tensor:
     return decoder(model(features))
 
 
@@ -86,8 +103,14 @@ def _command(folder: Path, decoder: Decoder, device: torch.device) -> Path:
     return folder / "y.csv"
 
 
-def _agrees(expected: np.ndarray, ours: Any, theirs: None) -> bool:
+def _agrees(
+    predictor: Predictor, decoder: Decoder, expected: np.ndarray, ours: Any, theirs: Tensor
+) -> bool:
     """All interfaces give one answer, but for the rare row that rounding decides."""
-    found = np.loadtxt(ours, delimiter=",", skiprows=1, ndmin=2) if isinstance(ours, Path) else ours
-    same = np.isclose(torch.as_tensor(found).cpu().numpy(), expected, atol=1e-3).all(1)
-    return bool(same.mean() >= 0.99)
+    if isinstance(ours, Path):
+        ours = np.loadtxt(ours, expected.dtype, delimiter=",", skiprows=1, ndmin=2)
+    elif isinstance(ours, Tensor):
+        ours = predictor.task.present(ours) if decoder.gives == "targets" else ours.cpu().numpy()
+    words = expected.dtype.kind == "U"
+    same = ours == expected if words else np.isclose(ours, expected, atol=1e-3)
+    return bool(same.all(1).mean() >= 0.99)

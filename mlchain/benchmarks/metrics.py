@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import isclose
 
 import torch
@@ -21,8 +22,7 @@ def evaluate(metric: Metric, preds: Tensor, target: Tensor) -> float:
 
 
 def jobs(setup: Setup) -> Iterator[Job]:
-    (rows,) = setup.sizes(16_384)
-    for labels in (14, 159):
+    for rows, labels in product(setup.sizes(256, 16_384), (14, 159)):
         # No ties, and both kinds of label in every row: there the conventions agree.
         noise = torch.rand(2, rows, labels, generator=torch.Generator().manual_seed(0))
         ranks = noise.argsort(-1).to(setup.device)
@@ -40,5 +40,5 @@ def jobs(setup: Setup) -> Iterator[Job]:
                 partial(isclose, abs_tol=1e-4),
                 "torchmetrics",
                 partial(evaluate, peer.to(setup.device), preds, target),
-                2 if rows == 16_384 else None,
+                2,
             )

@@ -26,6 +26,7 @@ class Setup:
     only: list[str] | None = None
     rows: int | None = None
     models: list[str] | None = None
+    interfaces: list[str] | None = None
     _made: dict[str, Any] = field(default_factory=dict)
 
     def among(self, *names: str) -> list[str]:

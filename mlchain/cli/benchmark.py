@@ -35,6 +35,7 @@ def run(settings: dict[str, Any]) -> None:
         _listed(settings["data"]["only"]),
         settings["rows"],
         _listed(settings["models"]),
+        _listed(settings["interfaces"]),
     )
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")
