@@ -45,7 +45,7 @@ class Result:
         line = f"{self.job:58} {self.seconds * 1e3:10.2f} ms"
         line += "" if self.peak_bytes is None else f" {self.peak_bytes / 1e6:6.0f} MB"
         if self.ratio and self.peer_seconds:
-            line += f" {self.ratio:8.2f}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
+            line += f" {self.ratio:8.4g}x  {self.peer} ({self.peer_seconds * 1e3:,.2f} ms)"
         if self.ratio and self.target:
             line += f", target {self.target:g}x: {'met' if self.ratio >= self.target else 'MISSED'}"
         return line

@@ -53,7 +53,7 @@ def jobs(setup: Setup) -> Iterator[Job]:
 def _fitted(setup: Setup, name: str, estimator: Any) -> Iterator[Job]:
     (training, test), start = setup.data(name), time.perf_counter()
     try:
-        estimator.fit(training.features, training.targets)
+        estimator.fit(training.features.values, training.targets)
     except InputError as error:
         print(f"{estimator.model}, {name}: {error}")
         return

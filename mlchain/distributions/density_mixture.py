@@ -12,7 +12,7 @@ from mlchain.distributions.continuous import Continuous
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
 from mlchain.distributions.resampling import pick
 
-_CLIMBS = 8
+_STARTS, _CLIMBS = 2, 8
 _STEPS = (0.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 
 
@@ -20,7 +20,7 @@ class DensityMixture(Continuous):
     """p(y) = sum over m of softmax(logits)[:, m] * members[m].p(y), with `logits [B, M]`.
 
     The density and the mean are as exact as the members'. The mode is a local one: the best that
-    is found uphill of the members' own.
+    is found uphill of the two densest among the members' own.
 
     >>> from mlchain.distributions import Gaussian
     >>> members = [Gaussian(torch.tensor([[centre]]), torch.ones(1)) for centre in (0.0, 4.0)]
@@ -73,18 +73,20 @@ class DensityMixture(Continuous):
         def climbed(part: DensityMixture) -> Tensor:
             modes = [member.top_sets(1, budget).labels[:, 0] for member in part._posterior()[0]]
             variance = part.particles(Sampling(64)).var(1) if len(part) else modes[0]
-            ends = [part._climb(mode, variance) for mode in modes]
-            return part._densest(ends)
+            ends = [part._climb(mode, variance) for mode in part._densest(modes, _STARTS)]
+            return part._densest(ends)[0]
 
         return self.by_rows(climbed, self.row_cost(64)), math.inf
 
-    def _densest(self, points: list[Tensor]) -> Tensor:
-        best = torch.stack([self._log_prob(y) for y in points]).nan_to_num(-torch.inf).argmax(0)
-        return torch.stack(points).take_along_dim(best[None, :, None], 0)[0]
+    def _densest(self, points: list[Tensor], count: int = 1) -> Tensor:
+        """Each row's densest points, `[count, B, L]`."""
+        heights = torch.stack([self._log_prob(y) for y in points]).nan_to_num(-torch.inf)
+        best = heights.argsort(dim=0, descending=True, stable=True)[:count]
+        return torch.stack(points).take_along_dim(best[..., None], 0)
 
     def _climb(self, y: Tensor, variance: Tensor) -> Tensor:
         slope = torch.func.grad(lambda at: self._log_prob(at).sum())
         for _ in range(_CLIMBS):
             move = slope(y) * variance
-            y = self._densest([self._with_known(y + step * move) for step in _STEPS])
+            y = self._densest([self._with_known(y + step * move) for step in _STEPS])[0]
         return y
