@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,16 +52,17 @@ def jobs(setup: Setup) -> Iterator[Job]:
 
 
 def _fitted(setup: Setup, name: str, estimator: Any) -> Iterator[Job]:
-    (training, test), start = setup.data(name), time.perf_counter()
+    named, start = setup.data(name)[0], time.perf_counter()
+    training = replace(named, features=as_table(named.features.values))  # categories as numbers
     try:
-        estimator.fit(training.features.values, training.targets)
+        estimator.fit(training.features, training.targets)
     except InputError as error:
         print(f"{estimator.model}, {name}: {error}")
         return
     print(f"{estimator.model}, {name}: fitted in {time.perf_counter() - start:.1f} s")
     with tempfile.TemporaryDirectory() as folder:
         save(estimator.predictor_, Path(folder) / "model")
-        for decoder in suitable_decoders(estimator.predictor_, test):
+        for decoder in suitable_decoders(estimator.predictor_, training):
             yield from _jobs(setup, name, estimator, decoder, Path(folder))
 
 
