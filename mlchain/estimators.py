@@ -1,6 +1,7 @@
 """The scikit-learn interface, on the command line's training path and defaults."""
 
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +39,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+@cache  # scikit-learn asks for the tags at every prediction
+def _is_multiclass(model: str) -> bool:
+    try:
+        return find(heads, make_recipe(model=model).model.type).task == "classes"
+    except InputError:  # no model was named, or `fit` reports it
+        return False
 
 
 @dataclass(repr=False, eq=False)
@@ -192,8 +201,8 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
     _default_model, _tasks = "pcc", ("labels", "classes")
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        values = y if classes is None else classes
-        classes = flat_classes(values, binary=not self._is_multiclass()) if is_flat(y) else None
+        values, binary = y if classes is None else classes, not _is_multiclass(str(self.model))
+        classes = flat_classes(values, binary=binary) if is_flat(y) else None
         codes = y if classes is None else flat_codes(y, classes)
         if classes is not None and (codes == -1).any():
             raise InputError(f"y holds a value that is not among the classes {classes.tolist()}.")
@@ -241,12 +250,6 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
     def _typed(self, values: np.ndarray) -> np.ndarray:
         return values if values.dtype.kind == "U" else values.astype(self._dtype)
 
-    def _is_multiclass(self) -> bool:
-        try:
-            return find(heads, make_recipe(model=self.model).model.type).task == "classes"
-        except InputError:  # `fit` reports it
-            return False
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows in which every observed label is right."""
         prediction, y = self.predict(X), sized(y)
@@ -263,7 +266,7 @@ class MultiLabelClassifier(ClassifierMixin, _Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self._is_multiclass()
+        tags.classifier_tags.multi_class = _is_multiclass(str(self.model))
         tags.classifier_tags.multi_label = not tags.classifier_tags.multi_class
         return tags
 

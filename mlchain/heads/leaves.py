@@ -27,6 +27,7 @@ class Leaves(nn.Module):
     features: Tensor
     thresholds: Tensor
     branches: Tensor
+    splits: Tensor
 
     def __init__(
         self,
@@ -45,6 +46,7 @@ class Leaves(nn.Module):
         self.register_buffer("features", features.long(), persistent=False)
         self.register_buffer("thresholds", thresholds, persistent=False)
         self.register_buffer("branches", branches.long().flatten(), persistent=False)
+        self.register_buffer("splits", steps[:, 0] > 0, persistent=False)
 
     def forward(self, x: Features) -> Tensor:
         blocks = dense_blocks(x, self.in_features, 8 * len(self.roots))
@@ -62,8 +64,8 @@ class Leaves(nn.Module):
                 right = block.view(-1).index_select(0, cells) > self.thresholds.index_select(
                     0, nodes
                 )
-                parents, nodes = nodes, self.branches.index_select(0, right.add(nodes, alpha=2))
+                nodes = self.branches.index_select(0, right.add(nodes, alpha=2))
             leaves.index_copy_(0, walks, nodes)
-            moving = (nodes != parents).nonzero()[:, 0]
+            moving = self.splits.index_select(0, nodes).nonzero()[:, 0]
             walks, nodes, starts = (part.index_select(0, moving) for part in (walks, nodes, starts))
         return leaves.view(trees, rows).T
