@@ -55,31 +55,31 @@ reals:
   extra_trees:
     model: regression_forest
     model_options: { min_samples_leaf: 1, cap: 8 }
-    when: { cells: [0, 200000], features: [0, 4096] }
+    when: { cells: [0, 200000], features: [0, 1024], work: [0, 4000000] }
   smooth_trees:
     model: regression_forest
     model_options: { min_samples_leaf: 3, max_features: 0.33, cap: 8 }
-    when: { cells: [0, 1000000], features: [0, 4096] }
+    when: { cells: [0, 1000000], features: [0, 4096], work: [0, 16000000] }
   laplace_process:
     model: gaussian_process
     model_options: { spread: 1, cap: 8 }
-    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128] }
+    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128], gap_patterns: [1, 16] }
   smooth_process:
     model: gaussian_process
     model_options: { kind: matern, objective: leave_one_out, cap: 8 }
-    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128] }
+    when: { rows: [0, 50000], features: [0, 2048], targets: [1, 128], gap_patterns: [1, 4] }
   log_process:
     model: gaussian_process
     model_options: { kind: matern, spread: 1, warp: true }
-    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128] }
+    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128], gap_patterns: [1, 4] }
   matern_processes:
     model: gaussian_process
     model_options: { kind: matern, spread: 1, shared: false, cap: 8 }
-    when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8] }
+    when: { cells: [0, 8000], features: [0, 4096], targets: [1, 8], work: [0, 2000000] }
   boosted_trees:
     model: boosted_trees
     model_options: { cap: 8 }
-    when: { work: [0, 2000000], targets: [1, 16] }
+    when: { rows: [0, 20000], targets: [1, 16], work: [0, 800000] }
   deep_gaussian:
     model: gaussian
     encoder: mlp

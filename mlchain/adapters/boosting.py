@@ -1,5 +1,6 @@
 """scikit-learn's gradient boosting, as the node arrays of `heads.leaves.Leaves`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,13 @@ def boost(x: Features, y: Tensor, weight: Tensor, trees: int, **options: Any) ->
 
     A target learns from the rows that observe it. `options` go to scikit-learn.
     """
-    matrix, grown, values = as_matrix(x), list[Any](), list[np.ndarray]()
-    for target in y.T.numpy():
-        rows = np.flatnonzero(np.isfinite(target) & (weight.numpy() > 0))
-        known, trust = target[rows], weight.numpy()[rows]
+    matrix, weights = as_matrix(x), weight.numpy()
+
+    def fit(target: np.ndarray, seed: int) -> tuple[list[Any], np.ndarray]:
+        rows = np.flatnonzero(np.isfinite(target) & (weights > 0))
+        known, trust = target[rows], weights[rows]
         if len(rows) < 2:  # too few to subsample: repeat the one value, or 0
             rows, known, trust = np.zeros(2, int), np.resize(known, 2), np.ones(2)
-        seed = int(torch.randint(2**31, ()))
         booster = GradientBoostingRegressor(n_estimators=trees, random_state=seed, **options)
         try:
             booster.fit(matrix[rows], known, trust)
@@ -32,6 +33,10 @@ def boost(x: Features, y: Tensor, weight: Tensor, trees: int, **options: Any) ->
             raise InputError(str(error)) from error
         own = [estimator.tree_ for estimator in booster.estimators_[:, 0]]
         first, *rest = (tree.value.ravel() * booster.learning_rate for tree in own)
-        grown, values = grown + own, [*values, first + np.average(known, weights=trust), *rest]
-    nodes = as_nodes([tree_nodes(tree) for tree in grown])
+        return own, np.hstack([first + np.average(known, weights=trust), *rest])
+
+    seeds = [int(torch.randint(2**31, ())) for _ in y.T]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        grown, values = zip(*pool.map(fit, y.T.numpy(), seeds), strict=True)
+    nodes = as_nodes([tree_nodes(tree) for own in grown for tree in own])
     return nodes | {"values": torch.tensor(np.hstack(values)).float()}

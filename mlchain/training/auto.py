@@ -18,12 +18,11 @@ from mlchain.training.datamodule import Rows
 from mlchain.training.kernel_features import KernelFeatures
 from mlchain.training.member import MOST_ROWS, Deadline, Folds, Member, OutOfTimeError
 from mlchain.training.mixing import EnergyScore, Likelihood, Rule
-from mlchain.training.plan import suitable_members
+from mlchain.training.plan import ENOUGH_ROWS, suitable_members
 from mlchain.training.procedure import MIN_VALIDATION_ROWS, Procedure, listed
 from mlchain.training.recipe import Recipe, check_number
 from mlchain.training.stages import Stages
 
-ENOUGH_ROWS = 1000  # held out, to weigh the members on
 _MOST_BOUNDED_FEATURES = 4096  # checking a row against the bounds makes it dense
 _SEARCH_SHARE = 0.8  # of a time limit; the rest is for refitting
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from mlchain import heads
 from mlchain.data.scaling import stored
@@ -17,6 +18,7 @@ from mlchain.training.defaults import make_recipe
 from mlchain.training.label_tree import check_label_count
 from mlchain.training.recipe import Recipe
 
+ENOUGH_ROWS = 1000  # held out, to weigh the members on
 _KINDS = ("labels", "reals")
 _OPTIONS = ("task", "time_limit", *_KINDS)
 _CHOICES = ("model", "encoder", "model_options", "encoder_options", "l2", "label_l2", "focus")
@@ -122,9 +124,13 @@ def _facts(rows: Rows, task: str) -> dict[str, float]:
     (count, features), targets = rows.x.shape, rows.y.shape[1]
     facts = {"rows": count, "features": features, "targets": targets, "cells": count * targets}
     facts |= {"density": np.count_nonzero(stored(rows.x)) / (count * features)}
-    facts |= {"work": count * features * targets}
+    # With more rows, fewer folds are used, and the cost of all folds stays level.
+    facts |= {"work": min(count, ENOUGH_ROWS) * features * targets}
     facts |= {"gaps": float(rows.y.isnan().float().mean())}
     if task == "labels":
-        sets = np.unique(np.packbits((rows.y == 1).numpy(), axis=1), axis=0)
-        facts |= {"label_sets": len(sets)}
-    return facts
+        return facts | {"label_sets": _distinct(rows.y == 1)}
+    return facts | {"gap_patterns": _distinct(rows.y.isnan().T)}
+
+
+def _distinct(flags: Tensor) -> int:
+    return len({row.tobytes() for row in np.packbits(flags.numpy(), axis=1)})

@@ -202,6 +202,17 @@ def test_a_member_is_tried_where_its_ranges_hold():
     assert set(found.chosen["members"]) == {"line", "curve"}
 
 
+def test_work_and_gap_patterns_are_counted():
+    y = np.tile(REALS[:60], 2)
+    y[:5, :2] = y[3, 2] = np.nan
+    ranges = {"right": [3, 3], "wrong": [0, 2]}
+    plan = {
+        name: {"model": "gaussian", "when": {"gap_patterns": limits, "work": [720, 720]}}
+        for name, limits in ranges.items()
+    }
+    assert set(small(X[:60], y, options={"reals": plan}).chosen["members"]) == {"right"}
+
+
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
