@@ -14,7 +14,7 @@ MLP_FORWARD = "a forward pass of BR on 512 hidden units"
 
 
 def greedy(logits: Tensor, weights: Tensor) -> Tensor:
-    y = logits.T.contiguous()
+    y = logits.T.clone(memory_format=torch.contiguous_format)
     for label in range(len(weights)):
         y[label] = torch.addmv(y[label], y[:label].T, weights[:label, label]) > 0
     return y.T

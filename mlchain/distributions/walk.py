@@ -26,7 +26,9 @@ def walk(tree: Tree, thresholds: Tensor) -> tuple[Tensor, Tensor]:
     if not compiling and tree.kernels:
         return tree.kernels.walk(tree.start, tree.steps, thresholds)
     count, rows, paths = tree.num_labels, len(tree), thresholds.shape[1]
-    if not compiling and rows * paths * count * (1 + tree.num_hidden // 4) <= _FEW_CELLS:
+    # The shorter the chain, the less there is to save on its steps.
+    few = min(_FEW_CELLS // (count * (1 + tree.num_hidden // 4)), count**2 // 6)
+    if not compiling and rows * paths <= few:
         return _settle(tree, thresholds.transpose(0, 1))
     # Labels come first, so that each step works on contiguous memory.
     state = (
