@@ -69,13 +69,21 @@ def divide(
         return sample, sample.schema  # type: ignore[return-value]
 
     sample, schema = read(sampled)
-    rest = Rest(shards, Pieces(shards.folder, schema, **options), np.union1d(sampled, tested))
-    if len(rare := _rare_rows(rest, fit_task(sample.targets))):
-        sample, schema = read(np.union1d(sampled, rare))
-        rest = Rest(shards, Pieces(shards.folder, schema, **options), np.union1d(rest.taken, rare))
+    pieces = Pieces(shards.folder, schema, **options)
+    # A tag's only row is for training, even if it was drawn for the test.
+    others = Rest(shards, pieces, np.union1d(sampled, tested) if time_ordered else sampled)
+    if len(rare := _rare_rows(others, fit_task(sample.targets))):
+        sampled, tested = np.union1d(sampled, rare), np.setdiff1d(tested, rare)
+        sample, schema = read(sampled)
+        pieces = Pieces(shards.folder, schema, **options)
+    rest = Rest(shards, pieces, np.union1d(sampled, tested))
     if isinstance(test, str):
         return sample, read_dataset(test, like=schema, **options), rest
-    return sample, repeat_roles(shards.take(tested), schema, settings) if held else None, rest
+    return (
+        sample,
+        repeat_roles(shards.take(tested), schema, settings) if len(tested) else None,
+        rest,
+    )
 
 
 def _rare_rows(rest: Rest, task: Task) -> np.ndarray:
@@ -95,7 +103,7 @@ def _rare_rows(rest: Rest, task: Task) -> np.ndarray:
                     first.setdefault((target, new[code]), numbers[row])
             continue
         y = csr_array(task.compact(piece.targets))
-        for row in np.flatnonzero(y.sum(1) == 0)[:1]:
+        for row in np.flatnonzero(y.sum(1) == 0)[:1] if getattr(task, "never_empty", False) else ():
             first.setdefault(None, numbers[row])
         on = (y[:, known:] == 1).tocsc()
         for column in np.flatnonzero(np.diff(on.indptr)):

@@ -52,26 +52,28 @@ class Pieces:
             shards = Shards(path)
             self.lines = shards.count
             self._pieces = lambda: chain.from_iterable(
-                self._open(Path(shard), settings, False)() for shard in shards.starts
+                self._open(Path(shard), ".parquet", settings, False)() for shard in shards.starts
             )
         else:
-            self._pieces, self.lines = self._open(path, settings, progress), self._checked
+            self._pieces = self._open(path, path.suffix.lower(), settings, progress)
+            self.lines = self._checked
 
     def __iter__(self) -> Iterator[Callable[[], Dataset]]:
         return (partial(piece, self.like) for piece in self._pieces())
 
     def _open(
-        self, path: Path, options: ReadOptions, progress: bool
+        self, path: Path, suffix: str, options: ReadOptions, progress: bool
     ) -> Callable[[], Iterator[Piece]]:
-        if path.suffix.lower() == ".npy" and (shape := matrix_shape(path)):
+        if suffix == ".npy" and (shape := matrix_shape(path)):
             step = min(self.rows, max(1, PART_SIZE // shape[1]))
             some = [slice(start, start + step) for start in range(0, shape[0], step)]
             return lambda: (partial(_array_rows, path, rows, options) for rows in some)
-        file = self._cuttable(path, options)
+        is_parquet = suffix in files.PARQUET
+        file = ParquetParts(path, options, self.rows) if is_parquet else self._text(path, options)
         parts = file.parts() if file else iter(())
         first = list(islice(parts, 3))
         if file is None or len(first) < 3:
-            return lambda: iter([lambda like: files.read_content(load(path), None, like, options)])
+            return lambda: iter([partial(_whole, path, suffix if is_parquet else None, options)])
         context = file.witnesses(self._counted(chain(first, parts), progress))
         return _Excerpts(file, context, tuple(file.read(context, self.like, None).ids)).pieces
 
@@ -85,9 +87,7 @@ class Pieces:
                 lines += part.end - part.start
         self._checked = lines
 
-    def _cuttable(self, path: Path, options: ReadOptions) -> Cuttable | None:
-        if path.suffix.lower() in files.PARQUET:
-            return ParquetParts(path, options, self.rows)
+    def _text(self, path: Path, options: ReadOptions) -> Cuttable | None:
         head, encoding = peek(path, options.encoding, files.TEXTS)
         if head is None or (head.suffix in files.JSON and head.data.lstrip().startswith(b"[")):
             return None
@@ -116,6 +116,13 @@ class _Excerpts:
         dataset = self.file.read([*before, part, *after], like, self.ids)
         lines = np.asarray(dataset.features.lines)
         return dataset.take(slice(*np.searchsorted(lines, [start, part.end])))
+
+
+def _whole(path: Path, suffix: str | None, options: ReadOptions, like: Schema) -> Dataset:
+    content = load(path)
+    return files.read_content(
+        replace(content, suffix=suffix or content.suffix), None, like, options
+    )
 
 
 def _array_rows(path: Path, rows: slice, options: ReadOptions, like: Schema) -> Dataset:

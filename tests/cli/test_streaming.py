@@ -141,6 +141,14 @@ def test_a_class_outside_the_sample_is_learned(mlchain, shrink):
     assert load("run/model").task.names == [["0", "1", "7"]]
 
 
+def test_a_tags_only_row_is_never_held_out(mlchain, shrink):
+    columns = tagged(200)
+    columns["tags"][100:120] = [f"rare{row}" for row in range(20)]
+    write_shards(columns)
+    assert mlchain(*TRAIN, "data.train=shards", "data.labels=tags").status == 0
+    assert set(columns["tags"][100:120]) <= set(load("run/model").label_names)
+
+
 def test_a_model_that_needs_all_rows_gets_them_all(mlchain, shrink):
     write_shards(tagged(401))
     shrink()

@@ -173,6 +173,25 @@ def test_shards_come_in_the_order_of_their_numbers(tmp_path, write, like):
     assert read_dataset(tmp_path / "shards", like=schema).features.values[:, 0].tolist() == expected
 
 
+def test_no_shard_is_skipped_in_silence(tmp_path, write, like):
+    folder, schema = tmp_path / "shards", like("")
+    for name in ("shards", "elsewhere"):
+        (tmp_path / name).mkdir()
+    for size, name in enumerate(["shards/000_0", "shards/a.parquet", "elsewhere/b.parquet"]):
+        write(name, as_parquet(size=[size] * 40))
+    write("shards/README", "Some rows.")
+    (folder / "linked").symlink_to(tmp_path / "elsewhere")
+    (folder / "loop").symlink_to(folder)
+    pieces = [read().features.values for read in Pieces(folder, schema)]
+    assert np.concatenate(pieces)[:, 0].tolist() == [0] * 40 + [1] * 40 + [2] * 40
+
+    for name, pack, advice in ("c.parquet.gz", gzip.compress, "unpack"), ("c.bak", bytes, "rename"):
+        write(f"shards/{name}", pack(as_parquet()))
+        with pytest.raises(InputError, match=f"{name} looks like a shard. To read it, {advice}"):
+            Pieces(folder, schema)
+        (folder / name).unlink()
+
+
 @given(st.lists(st.text('a,"\n ', max_size=6), min_size=1, max_size=12), st.integers(1, 20))
 def test_a_cut_never_falls_inside_a_quoted_cell(cells, size):
     rows = ['1,"' + cell.replace('"', '""') + '"\n' for cell in cells]

@@ -23,16 +23,37 @@ from mlchain.errors import InputError
 
 def shards(folder: Path) -> list[Path]:
     """The Parquet files in a folder or below it, with `part-2` before `part-10`."""
-    paths = [
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".pq")
-        and path.is_file()
-        and not any(name[0] in "._" for name in path.relative_to(folder).parts)
-    ]
+    paths = list(filter(_is_shard, _files(folder, set())))
     if not paths:
         raise InputError(f"The folder {folder} holds no .parquet file. Name a file instead.")
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _files(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Links are followed, and each folder is entered once."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.glob("[!._]*")):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _files(path, seen)
+
+
+def _is_shard(path: Path) -> bool:
+    """Hive's files have no suffix. Under another one, a file may be a shard or a spare copy."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        is_parquet = file.read(4) == b"PAR1"
+    is_packed = re.search(r"\.(parquet|pq)\.(gz|bz2|xz|zip|zst)$", path.name, re.IGNORECASE)
+    if is_packed or (is_parquet and path.suffix):
+        raise InputError(
+            f"{path} looks like a shard. To read it, {'rename' if is_parquet else 'unpack'} it so "
+            "that it ends in .parquet. To skip it, begin its name with _."
+        )
+    return is_parquet
 
 
 @contextmanager
