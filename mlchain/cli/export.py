@@ -4,7 +4,7 @@ import logging
 import warnings
 from typing import Any
 
-from mlchain import decoders
+from mlchain.cli.saved_model import typed_decoder
 from mlchain.exporting import export
 from mlchain.registry import construct
 from mlchain.saving import load
@@ -13,7 +13,8 @@ from mlchain.saving import load
 def _export(
     model_dir: str, output: str, prepared: bool, decoder: dict[str, Any] | None = None
 ) -> None:
-    used = export(load(model_dir), output, decoder and decoders.named(**decoder), prepared)  # type: ignore[arg-type]
+    predictor = load(model_dir)
+    used = export(predictor, output, typed_decoder(predictor, decoder), prepared)
     print(f"Wrote the model with decoder={used.name} to {output}")
 
 

@@ -49,6 +49,8 @@ class RunFolder:
                 print(f"The run in {self.path} has finished already.")
                 return False
             check_destination(self.path / "model", self.overwrite)
+            if self.resume:
+                print(f"There is no run to resume in output_dir={self.path}, so one starts.")
             if self._begun.exists():
                 discard(self.checkpoints)
             with staged(self.checkpoints) as folder:

@@ -1,11 +1,12 @@
 """What `predict` and `evaluate` share: a saved model, a file of rows and maybe a decoder."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hydra.core.hydra_config import HydraConfig
 from tqdm.auto import tqdm
 
 from mlchain import decoders, ranked
@@ -44,13 +45,24 @@ class SavedModelJob:
             raise InputError(
                 "With trainer=, choose the devices by trainer.accelerator, not device."
             )
-        decoder = decoders.named(**self.decoder) if self.decoder else None
         predictor = load(self.model_dir, team.device or find_device(self.device))
-        decoder = decoder and predictor.find_decoder(decoder)
+        decoder = typed_decoder(predictor, self.decoder)
         is_sparse = len(predictor.label_names) > ranked.MANY_LABELS
         is_sparse &= ranked.is_ranked(predictor, predictor.find_decoder(decoder))
         pieces = Pieces(self.input, predictor.schema, team.is_first, is_sparse, **self.data)
         return predictor, pieces, decoder
+
+
+def typed_decoder(predictor: Predictor, settings: dict[str, Any] | None) -> decoders.Decoder | None:
+    """The model's own decoder keeps the settings that the command line leaves alone."""
+    if not settings:
+        return None
+    decoder, own = decoders.named(**settings), predictor.find_decoder()
+    if decoder.name == own.name:
+        typed = {given.partition("=")[0].lstrip("+") for given in HydraConfig.get().overrides.task}
+        names = {field.name for field in fields(own) if f"decoder.{field.name}" not in typed}
+        decoder = replace(decoder, **{name: getattr(own, name) for name in names - {own.learned}})
+    return predictor.find_decoder(decoder)
 
 
 def for_each(

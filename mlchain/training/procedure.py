@@ -148,7 +148,13 @@ class Procedure:
         """Refuse a model, loss and decoder that do not fit together, and settle the decoder."""
         x, decoder = to_features(rows.x[:2]), self.recipe.decoder
         if _trainable(model):
-            self.loss(model.train()(x), rows.y[:2])
+            with torch.enable_grad():
+                loss = self.loss(model.train()(x), rows.y[:2])
+            if not loss.requires_grad:
+                raise InputError(
+                    f"{type(self.loss).__name__} needs `{self.loss.needs}`, which this model gives "
+                    f"without a gradient at {rows.y.shape[1]} targets. Change the model or loss."
+                )
         elif model.head.task == "labels" and not self.loss.calibrated:
             raise InputError("This model is not fitted by a loss. Leave loss=logistic.")
         elif not model.head.fitted_by_prepare and (rows.weight != rows.weight[0]).any():

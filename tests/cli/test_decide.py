@@ -202,3 +202,11 @@ def test_half_of_yeasts_labels_cut_the_errors_on_the_rest(data_dir):
     )
     print(plain, informed)
     assert informed <= 0.65 * plain
+
+
+def test_naming_the_models_own_decoder_keeps_its_settings(mlchain, pets):
+    trained = mlchain(*TRAIN, "data.labels=-3", "decoder=top_k", "decoder.k=1", "resume=true")
+    assert "no run to resume" in succeeds(trained).out
+    for typed, count in ((), 1), (("decoder.k=3",), 3):
+        succeeds(mlchain(*PREDICT, "input=pets.csv", "decoder=top_k", *typed))
+        assert (pd.read_csv("out.csv").sum(axis=1) == count).all()

@@ -138,3 +138,12 @@ def test_ctrl_c_reaches_the_caller_and_works_again():
     with pytest.raises(KeyboardInterrupt):
         train(X, Y, Stages(loggers=[Interrupter()]))
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_loss_on_estimates_without_a_gradient_is_refused(monkeypatch):
+    def brier(self, dist, y):
+        return (dist.marginals() - y).square().sum(-1)
+
+    monkeypatch.setattr("mlchain.losses.Logistic.per_row", brier)
+    with pytest.raises(InputError, match="without a gradient at 13 targets"):
+        train(np.eye(13), np.eye(13), l2=1)
