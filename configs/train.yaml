@@ -30,7 +30,7 @@ self_training: 0 # rounds of learning from rows that have no labels
 seed: 0
 
 rules: # which label sets are allowed; see docs/decisions.md
-  hierarchy: null # {parent: [child, ...]}, or a Mulan XML file; null takes that of data.labels
+  hierarchy: null # {parent: [child, ...]}, or a file of that; null takes the XML of data.labels
   exclusive: null # groups of which at most one applies: [[a, b], [c, d, e]]
   at_least: null
   at_most: null

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from mlchain.data.readers.labels import mulan_hierarchy
+from mlchain.data.readers.hierarchy import read_hierarchy
 from mlchain.decoders.conformal import Conformal, ConformalBox, ConformalSets
 from mlchain.distributions import Calibration, Distribution, Factorized, Rules
 from mlchain.errors import InputError
@@ -24,13 +24,13 @@ def any_rules(settings: Any) -> bool:
 
 
 def make_rules(names: Sequence[str], settings: dict[str, Any]) -> Rules | None:
-    """Checked rules, if `settings` hold any. The hierarchy may be a Mulan XML file."""
+    """Checked rules, if `settings` hold any. The hierarchy may be a file."""
     if not any_rules(settings):
         return None
     if isinstance(path := settings.get("hierarchy"), str | os.PathLike):
-        settings = settings | {"hierarchy": mulan_hierarchy(str(path))}
+        settings = settings | {"hierarchy": read_hierarchy(path)}
         if not settings["hierarchy"]:
-            raise InputError(f"{path} nests no <label> in another, so it holds no hierarchy.")
+            raise InputError(f"{path} puts no label below another, so it holds no hierarchy.")
     rules = construct(Rules, {"labels": names, **settings}, "rules.")
     Factorized(torch.zeros(0, len(names))).constrain(rules)  # refuses what no set obeys
     return rules

@@ -11,6 +11,7 @@ from mlchain.distributions.chain import Chain
 from mlchain.distributions.factorized import Factorized
 from mlchain.distributions.joint import Joint
 from mlchain.distributions.mixture import Mixture
+from mlchain.distributions.nested import Nested
 from mlchain.distributions.powerset import Powerset
 from mlchain.distributions.rarely_empty import RarelyEmpty
 from mlchain.distributions.scores import Scores
@@ -42,6 +43,8 @@ class Calibration(NamedTuple):
         match dist:
             case Chain():
                 return dist.rescaled(scale).shifted(shift.expand(len(dist), -1))
+            case Nested():
+                return Nested(moved(dist.logits), dist.pairs)
             case Factorized() | Scores():
                 return Factorized(moved(dist.scores))
             case BernoulliMixture():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mlchain.distributions.categorical import EXACT_OUTCOMES, Categorical
-from mlchain.distributions.factorized import Factorized
+from mlchain.distributions.nested import Nested
 from mlchain.distributions.outcomes import DEFAULT_SAMPLING, Sampling
 from mlchain.label_tree.sparse import take
 from mlchain.linear import SparseRows
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mlchain.label_tree.tree import Tree
 
 
-class TreeLabels(Factorized):
+class TreeLabels(Nested):
     """`top_labels` is a beam search that scores a few nodes a row.
 
     Every other query scores all nodes, and takes the labels as independent with the tree's exact
@@ -26,8 +26,8 @@ class TreeLabels(Factorized):
 
     per_row = ("_rows",)
 
-    def __init__(self, tree: "Tree", x: SparseRows) -> None:
-        self.tree, self.x, self.num_labels = tree, x, tree.num_labels
+    def __init__(self, tree: "Tree", x: SparseRows, pairs: Tensor) -> None:
+        self.tree, self.x, self.pairs, self.num_labels = tree, x, pairs, tree.num_labels
         self._rows = tree.bias.new_empty(x.shape[0], 0)
 
     @cached_property
@@ -36,7 +36,7 @@ class TreeLabels(Factorized):
         return log_p - log_p.expm1().neg_().log_()
 
     def __getitem__(self, rows: slice | Tensor) -> "TreeLabels":
-        part = TreeLabels(self.tree, take(self.x, rows))
+        part = TreeLabels(self.tree, take(self.x, rows), self.pairs)
         if "logits" in vars(self):
             part.logits = self.logits[rows]
         return part

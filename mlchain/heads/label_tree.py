@@ -11,6 +11,7 @@ from mlchain.errors import InputError
 from mlchain.heads.base import Head
 from mlchain.label_tree.fitting import Examples, Settings, fit_tree
 from mlchain.label_tree.hierarchy import Hierarchy, as_parents
+from mlchain.label_tree.shape import lineage
 from mlchain.label_tree.sparse import as_sparse, take
 from mlchain.label_tree.tree import Tree
 from mlchain.linear import Features, SparseRows
@@ -32,6 +33,7 @@ class LabelTree(Head):
     """
 
     fitted_by_prepare = True
+    pairs: Tensor
 
     def __init__(
         self, in_features: int, counts: Tensor, rows: float, implied: Tensor, **tree: Any
@@ -39,6 +41,7 @@ class LabelTree(Head):
         super().__init__()
         self.tree = Tree(in_features, exclusive=False, **tree)
         self.counts, self.rows, self.implied = counts, rows, implied
+        self.register_buffer("pairs", lineage(self.tree.parents(), implied), persistent=False)
         self.width = min(len(counts), 512)  # a search makes no number for most labels
 
     @classmethod
@@ -60,7 +63,7 @@ class LabelTree(Head):
         return tree | {"counts": counts, "rows": x.shape[0], "implied": implied}
 
     def forward(self, x: Features) -> TreeLabels:
-        return TreeLabels(self.tree, self.tree.rows(x))
+        return TreeLabels(self.tree, self.tree.rows(x), self.pairs)
 
 
 class ClassTree(Head):

@@ -44,7 +44,7 @@ class Settings:
         if self.codes not in (known := ("clustered", "binary")):
             raise unknown("model.codes", self.codes, known)
         for name, value in ("prune", self.prune), ("relevance", self.relevance):
-            if not 0 <= value < 1:
+            if not isinstance(value, int | float) or not 0 <= value < 1:
                 raise InputError(f"model.{name} must be at least 0 and below 1, not {value!r}.")
         if self.tf_idf not in (None, True, False):
             raise InputError("model.tf_idf must be true, false or null.")

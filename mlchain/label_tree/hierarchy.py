@@ -1,5 +1,6 @@
 """A user's hierarchy of names as a tree."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
@@ -20,6 +21,7 @@ def as_parents(hierarchy: Hierarchy | None, names: Sequence[str]) -> tuple[Tenso
 
     Those get a leaf below their own node. Whatever has no parent hangs from the root.
     """
+    names = list(map(_name, names))
     above = _parent_names({} if hierarchy is None else hierarchy, set(names))
     groups = list(dict.fromkeys(above.values()))
     root = len(names)
@@ -30,24 +32,43 @@ def as_parents(hierarchy: Hierarchy | None, names: Sequence[str]) -> tuple[Tenso
     return torch.tensor(parents), torch.tensor(own, dtype=torch.long)
 
 
-def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
-    """The parent of each name that has one and that has a label at or below it."""
+def unused_names(hierarchy: Hierarchy, names: Sequence[str]) -> list[str]:
+    """The children that are neither labels nor parents."""
+    entries, labels = _entries(hierarchy), set(map(_name, names))
+    parents = {parent for parent, children in entries if children}
+    return [c for _, children in entries for c in children if c not in labels and c not in parents]
+
+
+def _name(name: Any) -> str:
+    return unicodedata.normalize("NFC", str(name))
+
+
+def _entries(hierarchy: Hierarchy) -> list[tuple[str, list[str]]]:
     if not isinstance(hierarchy, Mapping):
         raise InputError("Write model.hierarchy as {parent: [child, ...]}, or name a file of that.")
+    entries = []
+    for parent, given in hierarchy.items():
+        children = [given] if isinstance(given, str | int | Mapping) else given or ()
+        if any(isinstance(child, Mapping | list) for child in children):
+            raise InputError(
+                f"In model.hierarchy, give the children of {parent!r} as a list of names. One "
+                "that has children itself takes an entry of its own."
+            )
+        entries.append((_name(parent), list(map(_name, children))))
+    return entries
+
+
+def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
     above: dict[str, str] = {}
     childless = set()
-    for parent, children in hierarchy.items():
-        if isinstance(children, Mapping):
-            raise InputError(f"In model.hierarchy, give the children of {parent!r} as a list.")
-        if isinstance(children, str | int):
-            children = [] if children == "" else [children]  # a YAML key with no value reads as ""
+    for parent, children in _entries(hierarchy):
         if not children:
-            childless.add(str(parent))
-        for child in children or ():
-            if above.setdefault(str(child), str(parent)) != str(parent):
+            childless.add(parent)
+        for child in children:
+            if above.setdefault(child, parent) != parent:
                 raise InputError(
-                    f"In model.hierarchy, {child!r} is below both {above[str(child)]!r} and "
-                    f"{parent!r}. A tree allows one parent; rules.hierarchy allows several."
+                    f"In model.hierarchy, {child!r} is below both {above[child]!r} and "
+                    f"{parent!r}. A tree allows one parent; for several, use rules.hierarchy."
                 )
     try:
         downward = list(TopologicalSorter({c: [p] for c, p in above.items()}).static_order())
@@ -61,7 +82,7 @@ def _parent_names(hierarchy: Hierarchy, labels: set[str]) -> dict[str, str]:
     kept = {child: parent for child, parent in above.items() if child in used}
     if above and not kept:
         raise InputError(
-            f"model.hierarchy names none of the labels, such as {min(labels)!r}. Check the names."
+            f"No child in model.hierarchy is a label, such as {min(labels)!r}. Check the names."
         )
     return kept
 

@@ -34,6 +34,17 @@ def with_implied(parents: Tensor, implied: Tensor, y: SparseRows) -> SparseRows:
     return take(rows_under(parents, y), source).transposed
 
 
+def lineage(parents: Tensor, implied: Tensor) -> Tensor:
+    """`[2, P]`: each `implied` label, paired with itself and with every label below it."""
+    if not len(implied):
+        return implied.new_empty(2, 0)
+    count = int(parents.argmin())  # the root follows the labels
+    labels = torch.arange(count + 1)
+    alone = SparseRows(labels, labels[:-1], torch.ones(count), (count, count))
+    below = take(rows_under(parents, alone), parents[implied])
+    return torch.stack([implied[owners(below)], below.columns.long()])
+
+
 def profiles(parents: Tensor, x: SparseRows, y: SparseRows) -> SparseRows:
     """For each node, the mean direction of its rows."""
     return unit_rows(multiply(rows_under(parents, y), unit_rows(x)))

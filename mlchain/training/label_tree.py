@@ -2,17 +2,16 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import yaml
 from scipy.sparse import csr_array
 
 from mlchain import decoders, heads
 from mlchain.data.preprocessing import Preprocessor
-from mlchain.data.readers.labels import is_mulan_file, mulan_hierarchy
+from mlchain.data.readers.hierarchy import read_hierarchy
+from mlchain.data.readers.labels import listed
 from mlchain.data.scaling import stored
 from mlchain.data.sparse_labels import is_labelled, sparse_binary
 from mlchain.data.table import Dataset, Table
@@ -20,6 +19,7 @@ from mlchain.data.tensors import to_features
 from mlchain.decisions import Decisions
 from mlchain.errors import InputError
 from mlchain.heads.label_tree import LabelTree
+from mlchain.label_tree.hierarchy import unused_names
 from mlchain.label_tree.sparse import is_bag
 from mlchain.model import Model, Part
 from mlchain.ranked import MANY_LABELS
@@ -58,9 +58,9 @@ def fit_tree(
         raise InputError("A tree fits its nodes by plain log loss. Leave loss=logistic.")
     if recipe.self_training:
         raise InputError("A tree cannot learn from rows without labels. Leave self_training=0.")
-    options = recipe.model.arguments | {"l2": recipe.l2}
+    options: dict[str, Any] = recipe.model.arguments | {"l2": recipe.l2}
     if isinstance(options["hierarchy"], str | os.PathLike):
-        options["hierarchy"] = _read_hierarchy(Path(options["hierarchy"]).expanduser())
+        options["hierarchy"] = read_hierarchy(options["hierarchy"])
     y: Any
     if isinstance(task, Classes):
         y, options["names"] = task.encode(dataset.targets), task.names
@@ -85,6 +85,9 @@ def fit_tree(
         options["held_out"] = age < int(recipe.validation_fraction * len(weight))
         head = replace(recipe.model, arguments=options)
         model = Model.prepare(to_features(x), y, recipe.encoder, head, True, torch.tensor(weight))
+    names = task.names[0] if isinstance(task, Classes) else dataset.targets.names
+    if unused := unused_names(options["hierarchy"] or {}, names):
+        stages.say(f"Left out of the hierarchy, as no row has them: {listed(unused)}")
     arguments = model.parts["head"].arguments
     chosen = {
         f"{name.removesuffix('penalties')}l2_level_{level}": l2
@@ -112,12 +115,3 @@ def _labelled(targets: Table, decisions: Decisions) -> tuple[csr_array, np.ndarr
         y = y @ csr_array(decisions.rules.needs.numpy())
         y.data = np.minimum(y.data, 1)
     return y, rows
-
-
-def _read_hierarchy(path: Path) -> Any:
-    if is_mulan_file(str(path)):
-        return mulan_hierarchy(str(path))
-    try:  # JSON is YAML, and this loader keeps a name such as 010 or no as it was typed
-        return yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the hierarchy in {path}: {error}") from error

@@ -3,7 +3,7 @@
 import pytest
 
 from mlchain.errors import InputError
-from mlchain.label_tree.hierarchy import as_parents
+from mlchain.label_tree.hierarchy import as_parents, unused_names
 
 
 def parents(child, label, **more):
@@ -68,3 +68,12 @@ def test_a_misspelt_group_is_refused():
 def test_one_message_names_several_slips():
     with pytest.raises(InputError, match=r"'Cat' is not.*Also check 'Dog' for 'dog'\."):
         as_parents({"pet": ["Cat", "Dog"]}, ["cat", "dog"])
+
+
+def test_names_match_across_unicode_forms():
+    assert parents("cafe\u0301", "café") == parents("café", "cafe\u0301") == [3, 3, -1, 2]
+
+
+def test_unused_names_are_the_childless_ones_that_are_no_label():
+    hierarchy = {"sport": ["golf", "fotbal", "ball"], "ball": ["tennis"]}
+    assert unused_names(hierarchy, ["golf", "tennis", "football"]) == ["fotbal"]

@@ -126,3 +126,33 @@ def test_sparse_labels_are_the_dense_ones():
         assert_allclose(sparse_binary(as_table(cells)).toarray(), binary(as_table(cells)))
     with pytest.raises(InputError, match="row 1: '2' in column 'x1'"):
         sparse_binary(as_table(csr_array([[1, 0], [0, 2]])))
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_a_parent_stays_likelier_than_the_labels_below_it(calibrate, tmp_path):
+    options = {"hierarchy": {0: ["group"], "group": [1], 1: [2]}}
+    data = dataset_of(X, Table(Y, tuple(map(Column, "0123"))))
+    trained = tree(data.features, data.targets, model_options=options, calibrate=calibrate, l2=0.01)
+    mlchain.save(trained, tmp_path / "model")
+    predictor, rows, nan = mlchain.load(tmp_path / "model"), 3 * X, np.nan
+    p = predictor.predict_proba(rows)
+    assert (p[:, :2] >= p[:, 1:3] - 1e-6).all()
+
+    def given(*labels):
+        return predictor.predict_proba(rows, np.tile(labels, (len(rows), 1)))
+
+    assert_allclose(given(nan, nan, 1, nan), np.where([1, 1, 1, 0], 1, p))
+    assert_allclose(given(nan, 0, nan, nan), np.where([0, 1, 1, 0], 0, p))
+    with pytest.raises(InputError, match="one above it"):
+        given(0, nan, 1, nan)
+
+
+def test_one_hierarchy_file_serves_the_tree_and_the_rules(tmp_path):
+    (path := tmp_path / "tree.json").write_text('{"x0": ["x1"], "x2": []}', "utf-16")
+    settings = {"hierarchy": str(path)}
+    predictor = tree(model_options=settings, rules=settings)
+    assert predictor.model.head.implied.tolist() == [0]
+    assert predictor.decisions.rules.children == {0: [1], 2: []}
+    path.write_text("x0: [x1]\nx0: [x2]")
+    with pytest.raises(InputError, match="several entries for 'x0'"):
+        tree(model_options=settings)

@@ -193,7 +193,9 @@ def test_a_parent_is_on_with_its_children_and_never_less_likely():
     [
         ({"hierarchy": {"a": [0], "b": [0]}}, "below both"),
         ({"hierarchy": {0: [1], 1: [0]}}, "cycle"),
-        ({"hierarchy": {"a": ["b"]}}, "none of the labels"),
+        ({"hierarchy": {"a": ["b"]}}, "No child"),
+        ({"hierarchy": {"a": [0, {"b": [1]}]}}, "an entry of its own"),
+        ({"relevance": "auto"}, "model.relevance must be"),
         ({"hierarchy": {"a": {"b": [0]}}}, "as a list"),
         ({"hierarchy": [0, 1]}, "Write model.hierarchy"),
         ({"arity": 1}, "model.arity"),
