@@ -68,17 +68,19 @@ def export(
         raise InputError(f"The output {path} must end in .onnx or .pt2.")
     if path.suffix == ".onnx" and not find_spec("onnxscript"):
         raise InputError('ONNX needs an extra. In the checkout, run: pip install ".[onnx]"')
-    if not prepared and preprocessor.expands:
-        raise InputError(
-            "A graph cannot encode this model's categories, dates or text. Set prepared=true, "
-            "and feed it the output of the predictor's preprocessor."
-        )
     if predictor.decisions.rules or predictor.decisions.calibration:
         raise InputError("A graph cannot hold this model's rules or calibration.")
     model = copy.deepcopy(predictor.model).cpu().requires_grad_(False)
     names = _FIXED_SHAPE.get(type(model(torch.zeros(1, preprocessor.num_outputs))))
     if names is None:
-        raise InputError("Only chains and independent labels can be exported, such as pcc and br.")
+        raise InputError(
+            "Only chains and independent heads of 0/1 labels, such as pcc and br, can be exported."
+        )
+    if not prepared and preprocessor.expands:
+        raise InputError(
+            "A graph cannot encode this model's categories, dates or text. Set prepared=true, "
+            "and feed it the output of the predictor's preprocessor."
+        )
     own = predictor.decoder["name"]
     decoder = predictor.find_decoder(decoder or (own if own in names else names[0]))
     if decoder.name not in names:

@@ -35,6 +35,10 @@ def construct(make: Callable[..., Any], settings: Mapping[str, Any], section: st
     try:
         return make(**settings)
     except TypeError as error:
+        for key in settings:  # it may have been passed on to another function
+            if f"unexpected keyword argument {key!r}" in str(error):
+                others = (f"{section}{other}" for other in settings if other != key)
+                raise unknown("option", f"{section}{key}", others) from error
         shown = [f"{section}{k}={v}" for k, v in settings.items() if isinstance(v, str)]
         raise InputError(
             f"A setting has the wrong type ({error}). Check {', '.join(shown) or section}"

@@ -14,19 +14,22 @@ from mlchain.errors import InputError
 from mlchain.linear import Features
 
 
-def boost(x: Features, y: Tensor, weight: Tensor, trees: int, **options: Any) -> dict[str, Tensor]:
-    """The nodes of each target's `trees` in turn, and the `values` that its leaves add up.
+def boost(
+    x: Features, y: Tensor, weight: Tensor, trees: Tensor, **options: Any
+) -> dict[str, Tensor]:
+    """The nodes of each target's `trees [L]` in turn, and the `values` that its leaves add up.
 
-    A target learns from the rows that observe it. `options` go to scikit-learn.
+    A target learns from the rows that observe it, and is padded to the longest with a leaf of 0.
+    `options` go to scikit-learn.
     """
     matrix, weights = as_matrix(x), weight.numpy()
 
-    def fit(target: np.ndarray, seed: int) -> tuple[list[Any], np.ndarray]:
+    def fit(target: np.ndarray, count: int, seed: int) -> tuple[list[Any], np.ndarray]:
         rows = np.flatnonzero(np.isfinite(target) & (weights > 0))
         known, trust = target[rows], weights[rows]
         if len(rows) < 2:  # too few to subsample: repeat the one value, or 0
             rows, known, trust = np.zeros(2, int), np.resize(known, 2), np.ones(2)
-        booster = GradientBoostingRegressor(n_estimators=trees, random_state=seed, **options)
+        booster = GradientBoostingRegressor(n_estimators=count, random_state=seed, **options)
         try:
             booster.fit(matrix[rows], known, trust)
         except ValueError as error:
@@ -37,6 +40,13 @@ def boost(x: Features, y: Tensor, weight: Tensor, trees: int, **options: Any) ->
 
     seeds = [int(torch.randint(2**31, ())) for _ in y.T]
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        grown, values = zip(*pool.map(fit, y.T.numpy(), seeds), strict=True)
-    nodes = as_nodes([tree_nodes(tree) for own in grown for tree in own])
-    return nodes | {"values": torch.tensor(np.hstack(values)).float()}
+        grown, values = zip(*pool.map(fit, y.T.numpy(), trees.tolist(), seeds), strict=True)
+    leaf = torch.zeros(1).int(), torch.zeros(1), torch.zeros(1, 2).int()
+    nodes = as_nodes([*(tree_nodes(tree) for own in grown for tree in own), leaf])
+    places = torch.arange(int(trees.max()))
+    roots = nodes["roots"][-1].repeat(len(trees), len(places))
+    roots[places < trees[:, None]] = nodes["roots"][:-1]
+    return nodes | {
+        "roots": roots.flatten(),
+        "values": torch.tensor(np.hstack([*values, 0])).float(),
+    }

@@ -13,8 +13,9 @@ from mlchain import benchmarks
 from mlchain.atomic import staged
 from mlchain.benchmarks.harness import measure
 from mlchain.benchmarks.setup import Setup
+from mlchain.data.named import SOURCES
 from mlchain.devices import find_device
-from mlchain.errors import check_count
+from mlchain.errors import InputError, check_count
 from mlchain.registry import unknown
 
 
@@ -37,6 +38,10 @@ def run(settings: dict[str, Any]) -> None:
         _listed(settings["models"]),
         _listed(settings["interfaces"]),
     )
+    for name in set(setup.only or ()) - {*SOURCES, "generated"}:
+        raise unknown("data set", name, SOURCES)
+    if (setup.models or setup.interfaces) and "interfaces" not in (names or suites):
+        raise InputError("models and interfaces are options of suite=interfaces.")
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     results = []
@@ -44,6 +49,8 @@ def run(settings: dict[str, Any]) -> None:
         for job in suites[name](setup):
             results.append(measure(job, settings["turns"]))
             print(results[-1], flush=True)
+    if not results:
+        raise InputError("No job of these suites has such data or models. See docs/performance.md.")
     if settings["output"]:
         with staged(Path(settings["output"]).expanduser()) as path:
             path.write_text(json.dumps([asdict(r) | {"ratio": r.ratio} for r in results], indent=2))

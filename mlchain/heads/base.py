@@ -24,11 +24,14 @@ class Head(nn.Module):
     - `width` is how many numbers it makes for a row, if its weights do not show that.
     - A head that is `fitted_by_prepare` learns from the features as they are. It takes no encoder,
       and its `prepare` also gets the rows' `weight [N]`.
+    - A `local` head answers from nearby training rows, so it is flat beyond their range, and gets
+      copies of a row as one weighted row.
     """
 
     task: ClassVar[str] = "labels"
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
     fitted_by_prepare: ClassVar[bool] = False
+    local: ClassVar[bool] = False
     width: int = 1
     tolerance: float = 0.0
     separable: bool = False

@@ -35,7 +35,7 @@ class GaussianProcess(_RealHead):
     Gaussian(rows=3, labels=2)
     """
 
-    fitted_by_prepare = True
+    fitted_by_prepare = local = True
     rows: Tensor
     scales: Tensor
     shares: Tensor
@@ -75,7 +75,14 @@ class GaussianProcess(_RealHead):
         cap: float | None = None,
     ) -> dict[str, Any]:
         """If `shared`, targets that are observed in the same rows have one kernel."""
-        check_count("A Gaussian process's number of features", x.shape[1], most=MAX_FEATURES)
+        if x.shape[1] > MAX_FEATURES:
+            raise InputError(
+                f"A Gaussian process takes at most {MAX_FEATURES:,} features, and the columns make "
+                f"{x.shape[1]:,}. Leave out text and many-valued categories, or use model=auto."
+            )
+        for name, value in ("shared", shared), ("warp", warp), ("detail", detail):
+            if value not in (True, False):
+                raise InputError(f"model.{name} must be true or false, not {value!r}.")
         check_count("A Gaussian's number of targets", y.shape[1], most=MAX_LINKED_TARGETS)
         if not isinstance(spread, int | float) or not 0 < spread <= 100:
             raise InputError(f"model.spread must be above 0 and at most 100, not {spread!r}.")

@@ -22,7 +22,7 @@ class RegressionForest(_RealHead):
     """
 
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {"min_samples_leaf": (16, 8, 4, 2, 1)}
-    fitted_by_prepare = True
+    fitted_by_prepare = local = True
     centres: Tensor
     places: Tensor
     scale: Tensor

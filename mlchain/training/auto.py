@@ -10,14 +10,17 @@ import torch
 from scipy.sparse import issparse
 from torch import Tensor
 
+from mlchain import heads
 from mlchain.data.splits import hold_out, stratified_folds
 from mlchain.errors import InputError
 from mlchain.heads.binary_relevance import no_row_is_empty
 from mlchain.model import Model, Part
+from mlchain.registry import find
+from mlchain.training.copies import without_copies
 from mlchain.training.datamodule import Rows
 from mlchain.training.kernel_features import KernelFeatures
 from mlchain.training.member import MOST_ROWS, Deadline, Folds, Member, OutOfTimeError
-from mlchain.training.mixing import EnergyScore, Likelihood, Rule
+from mlchain.training.mixing import EnergyScore, Likelihood, Rule, with_trend
 from mlchain.training.plan import ENOUGH_ROWS, suitable_members
 from mlchain.training.procedure import MIN_VALIDATION_ROWS, Procedure, listed
 from mlchain.training.recipe import Recipe, check_number
@@ -45,6 +48,10 @@ class Auto:
     def run(self, rows: Rows) -> tuple[Model, dict[str, Any], dict[str, Any]]:
         plan = suitable_members(self.recipe, self.task, rows)
         name, first = next(iter(plan.items()))
+        kinds = [find(heads, member.model.type) for member in plan.values()]
+        local = torch.tensor([kind.local for kind in kinds])
+        if local.any() and all(kind.local or not kind.fitted_by_prepare for kind in kinds):
+            rows = without_copies(rows)  # the closed-form regressions would refuse its weights
         if len(rows) * self.recipe.validation_fraction < MIN_VALIDATION_ROWS:
             self.stages.say(f"With too few rows to compare models on, this is {name}")
             encoded = KernelFeatures(first, rows)
@@ -57,7 +64,7 @@ class Auto:
         if self.task == "labels":
             rule = Likelihood(max(1 / len(rows), 1e-3) if no_row_is_empty(rows.y) else 1.0)
         members = [Member(n, place, plan[n], self.stages) for place, n in enumerate(plan)]
-        weights, sharpness, far = self._search(members, rows, rule)
+        weights, sharpness, far = self._search(members, local, rows, rule)
         order = weights.argsort(descending=True, stable=True)
         kept = order[(weights + far)[order] > 0].tolist()
         hedged = not torch.equal(weights, far)
@@ -86,7 +93,7 @@ class Auto:
         return model, decoder, {"members": chosen}
 
     def _search(
-        self, members: list[Member], rows: Rows, rule: Rule
+        self, members: list[Member], local: Tensor, rows: Rows, rule: Rule
     ) -> tuple[Tensor, list[float], Tensor]:
         """Weights, sharpness and far weights of the `members` that there is time for, or of one."""
         folds, say = self._folds(rows), self.stages.say
@@ -110,7 +117,8 @@ class Auto:
         weights, sharpness, loss = rule.weigh(records, share)
         say(f"Their best mixture scores {loss:.4f}")
         if isinstance(rule, EnergyScore) and rows.x.shape[1] <= _MOST_BOUNDED_FEATURES:
-            return weights, sharpness, rule.far_weights(records, share)
+            far = with_trend(rule.far_weights(records, share), weights, local[: len(weights)])
+            return weights, sharpness, far
         return weights, sharpness, weights
 
     def _folds(self, rows: Rows) -> Folds:

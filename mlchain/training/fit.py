@@ -20,6 +20,7 @@ from mlchain.precision import plain_torch
 from mlchain.predictor import Predictor
 from mlchain.registry import construct, find
 from mlchain.training.auto import Auto
+from mlchain.training.copies import without_copies
 from mlchain.training.datamodule import Rows
 from mlchain.training.held_out import HeldOut
 from mlchain.training.kernel_features import KernelFeatures
@@ -100,6 +101,8 @@ def fit(
 def _fit_one(
     recipe: Recipe, rows: Rows, stages: Stages
 ) -> tuple[Model, dict[str, Any], dict[str, Any]]:
+    if find(heads, recipe.model.type).local:
+        rows = without_copies(rows)
     encoded = KernelFeatures(recipe, rows)
     model, decoder, chosen = Procedure(encoded.recipe, stages).run(encoded.rows.labelled())
     if rows.y.isnan().all(1).any() and recipe.self_training:

@@ -104,6 +104,12 @@ class EnergyScore:
 Rule = Likelihood | EnergyScore
 
 
+def with_trend(far: Tensor, near: Tensor, local: Tensor) -> Tensor:
+    """`far` weights in which the members that can follow a trend keep their `near` share."""
+    own, wanted = far[local].sum(), near[local].sum()
+    return far if own <= wanted else torch.where(local, far * wanted / own, near)
+
+
 def _resampled(share: Tensor) -> Tensor:
     """`share` itself, then that of random halves of the rows, drawn with replacement: `[R, B]`."""
     rate = share.new_full((_RESAMPLES, len(share)), 0.5)

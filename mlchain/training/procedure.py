@@ -12,6 +12,7 @@ from mlchain import decoders, heads
 from mlchain.data.splits import hold_out
 from mlchain.data.tensors import to_features
 from mlchain.errors import InputError
+from mlchain.losses import Squared
 from mlchain.model import Model, Part
 from mlchain.registry import find
 from mlchain.training.datamodule import DataModule, Rows
@@ -155,7 +156,7 @@ class Procedure:
                     f"{type(self.loss).__name__} needs `{self.loss.needs}`, which this model gives "
                     f"without a gradient at {rows.y.shape[1]} targets. Change the model or loss."
                 )
-        elif model.head.task == "labels" and not self.loss.calibrated:
+        elif not (self.loss.calibrated or isinstance(self.loss, Squared)):  # which asks for a mean
             raise InputError("This model is not fitted by a loss. Leave loss=logistic.")
         elif not model.head.fitted_by_prepare and (rows.weight != rows.weight[0]).any():
             raise InputError("This model is not fitted by a loss, so it cannot take row weights.")
