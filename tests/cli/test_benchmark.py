@@ -25,3 +25,12 @@ def test_every_kind_of_target_agrees_through_the_module_and_the_estimator(
 def test_a_wrong_answer_is_not_timed():
     with pytest.raises(AssertionError, match="wrong answer"):
         harness.measure(harness.Job("sum", lambda: 3, lambda ours, _: ours == 4), 1)
+
+
+def test_a_choice_that_would_time_nothing_is_refused(mlchain):
+    for options, message in (
+        (["data.only=yeats"], "Did you mean yeast"),
+        (["data.only=wq"], "No job"),
+        (["models=br"], "suite=interfaces"),
+    ):
+        assert message in mlchain("benchmark", *options).err

@@ -47,7 +47,22 @@ def test_a_target_seen_once_or_never_is_constant():
     assert_allclose(head(x[:4]).mean(), [[4, 0]] * 4, atol=1e-6)
 
 
-@pytest.mark.parametrize("option", ["trees", "learning_rate", "subsample"])
+@pytest.mark.parametrize("option", ["trees", "learning_rate", "subsample", "max_features", "tres"])
 def test_a_bad_option_is_named(option):
     with pytest.raises(InputError, match=option):
         train(X[:40], Y[:40], model="boosted_trees", model_options={option: -1})
+
+
+def test_targets_of_noise_do_not_cut_an_easy_one_short():
+    noisy = np.column_stack([Y[:, 0], 3 * np.random.default_rng(1).normal(size=(800, 8))])
+    for seed in range(3):
+        predictor = train(X[:100], noisy[:100], model="boosted_trees", seed=seed)
+        assert np.abs(predictor.predict(X[100:]) - STEPS[100:, :1])[:, 0].mean() < 0.25
+        trees = [len(own.unique()) for own in predictor.model.head.leaves.roots.view(9, -1)]
+        assert trees[0] > 2 * np.median(trees[1:])
+
+
+@pytest.mark.parametrize("loss", ["pinball", "absolute"])
+def test_a_loss_that_it_would_ignore_is_refused(loss):
+    with pytest.raises(InputError, match="not fitted by a loss"):
+        train(X[:40], Y[:40], model="boosted_trees", loss=loss, model_options={"trees": 2})

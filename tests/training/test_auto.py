@@ -16,7 +16,7 @@ from mlchain.heads import Ensemble, IndependentRegression
 from mlchain.training import auto, member
 from mlchain.training.defaults import make_recipe
 from mlchain.training.fit import fit
-from mlchain.training.mixing import EnergyScore, Likelihood
+from mlchain.training.mixing import EnergyScore, Likelihood, with_trend
 from mlchain.training.stages import Stages
 from tests.problems import dataset_of, train
 
@@ -121,6 +121,17 @@ def test_weights_turn_into_far_ones_as_a_feature_leaves_its_range(sparse):
     dist = head(x.to_sparse() if sparse else x)
     assert_allclose(dist.mean()[:, 0], [0, 0, 0, 0.4, 0.8, 0.8], atol=1e-6)
     assert dist.log_prob(dist.argmax()).isfinite().all()
+
+
+def test_far_weights_leave_a_trend_to_the_member_that_follows_it():
+    rows = np.column_stack([np.arange(160.0), X[:160, 0]])
+    y = 0.5 * rows[:, :1] + rows[:, 1:] + X[:160, 1:2]
+    predictor = small(rows[:120], y[:120], time_ordered=True)
+    assert np.abs(predictor.predict(rows[120:]) - y[120:]).mean() < 1.2
+
+    near, local = torch.tensor([0.6, 0.4, 0]), torch.tensor([False, True, True])
+    assert_allclose(with_trend(torch.tensor([0.2, 0.4, 0.4]), near, local), [0.6, 0.2, 0.2])
+    assert_allclose(with_trend(torch.tensor([0.8, 0.1, 0.1]), near, local), [0.8, 0.1, 0.1])
 
 
 def test_past_the_training_range_the_intervals_widen():
