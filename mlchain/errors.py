@@ -13,3 +13,8 @@ def check_count(
         return
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= most:  # type: ignore[operator]
         raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def check_switch(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}.")

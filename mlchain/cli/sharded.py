@@ -103,8 +103,8 @@ def _rare_rows(rest: Rest, task: Task) -> np.ndarray:
                     first.setdefault((target, new[code]), numbers[row])
             continue
         y = csr_array(task.compact(piece.targets))
-        for row in np.flatnonzero(y.sum(1) == 0)[:1] if getattr(task, "never_empty", False) else ():
-            first.setdefault(None, numbers[row])
+        if getattr(task, "never_empty", False) and (empty := y.sum(1) == 0).any():
+            first.setdefault(None, numbers[empty.argmax()])
         on = (y[:, known:] == 1).tocsc()
         for column in np.flatnonzero(np.diff(on.indptr)):
             name = piece.targets.columns[known + column].name

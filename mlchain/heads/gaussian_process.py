@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mlchain.blocks import dense_blocks
 from mlchain.distributions import Gaussian
-from mlchain.errors import InputError, check_count
+from mlchain.errors import InputError, check_count, check_switch
 from mlchain.heads.kernel_sum import OBJECTIVES, KernelSum, learn, solve
 from mlchain.heads.log_warp import LogWarp
 from mlchain.heads.real import MAX_LINKED_TARGETS, _RealHead, capped, error_covariance, scale_floors
@@ -80,9 +80,9 @@ class GaussianProcess(_RealHead):
                 f"A Gaussian process takes at most {MAX_FEATURES:,} features, and the columns make "
                 f"{x.shape[1]:,}. Leave out text and many-valued categories, or use model=auto."
             )
+        check_count("A Gaussian process's number of features", x.shape[1], most=MAX_FEATURES)
         for name, value in ("shared", shared), ("warp", warp), ("detail", detail):
-            if value not in (True, False):
-                raise InputError(f"model.{name} must be true or false, not {value!r}.")
+            check_switch(f"model.{name}", value)
         check_count("A Gaussian's number of targets", y.shape[1], most=MAX_LINKED_TARGETS)
         if not isinstance(spread, int | float) or not 0 < spread <= 100:
             raise InputError(f"model.spread must be above 0 and at most 100, not {spread!r}.")

@@ -35,14 +35,15 @@ def with_implied(parents: Tensor, implied: Tensor, y: SparseRows) -> SparseRows:
 
 
 def lineage(parents: Tensor, implied: Tensor) -> Tensor:
-    """`[2, P]`: each `implied` label, paired with itself and with every label below it."""
+    """`[2, P]`: each `implied` label, paired with every label below it."""
     if not len(implied):
         return implied.new_empty(2, 0)
     count = int(parents.argmin())  # the root follows the labels
     labels = torch.arange(count + 1)
     alone = SparseRows(labels, labels[:-1], torch.ones(count), (count, count))
-    below = take(rows_under(parents, alone), parents[implied])
-    return torch.stack([implied[owners(below)], below.columns.long()])
+    on = with_implied(parents, implied, alone)
+    pairs = torch.stack([on.columns.long(), owners(on)])
+    return pairs[:, pairs[0] != pairs[1]]
 
 
 def profiles(parents: Tensor, x: SparseRows, y: SparseRows) -> SparseRows:

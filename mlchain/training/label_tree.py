@@ -86,7 +86,7 @@ def fit_tree(
         head = replace(recipe.model, arguments=options)
         model = Model.prepare(to_features(x), y, recipe.encoder, head, True, torch.tensor(weight))
     names = task.names[0] if isinstance(task, Classes) else dataset.targets.names
-    if unused := unused_names(options["hierarchy"] or {}, names):
+    if options["hierarchy"] and (unused := unused_names(options["hierarchy"], names)):
         stages.say(f"Left out of the hierarchy, as no row has them: {listed(unused)}")
     arguments = model.parts["head"].arguments
     chosen = {

@@ -133,4 +133,5 @@ def _facts(rows: Rows, task: str) -> dict[str, float]:
 
 
 def _distinct(flags: Tensor) -> int:
-    return len({row.tobytes() for row in np.packbits(flags.numpy(), axis=1)})
+    packed = np.ascontiguousarray(np.packbits(flags.numpy(), axis=1))
+    return len(np.unique(packed.view(f"V{packed.shape[1]}")))  # a row's bytes as one value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlchain import losses
-from mlchain.errors import InputError, check_count
+from mlchain.errors import InputError, check_count, check_switch
 from mlchain.model import Part
 from mlchain.registry import construct, find, unknown
 
@@ -59,8 +59,7 @@ class Recipe:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
         for name in ("standardize", "time_ordered", "calibrate"):
-            if (value := getattr(self, name)) not in (True, False):
-                raise InputError(f"{name} must be true or false, not {value!r}.")
+            check_switch(name, getattr(self, name))
         if self.focus is not None:
             check_number("focus", self.focus, below=10)
         check_number("validation_fraction", self.validation_fraction, below=1)

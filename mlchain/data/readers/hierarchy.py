@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -17,14 +16,15 @@ _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 def read_hierarchy(file: str | os.PathLike[str]) -> dict[str, Any]:
     """`{parent: [child, ...]}` from JSON, YAML or Mulan's XML."""
-    path = str(Path(file).expanduser())
+    path = str(file)
     return mulan_hierarchy(path) if is_mulan_file(path) else _entries(path)
 
 
 def _entries(path: str) -> dict[str, Any]:
-    text = load(path).text()
     try:
-        root, entries = yaml.compose(text, _LOADER), yaml.load(text, _LOADER)
+        loader = _LOADER(load(path).text())
+        root = loader.get_single_node()  # it still has the repeated keys
+        entries = root and loader.construct_document(root)
     except yaml.YAMLError as error:
         raise InputError(f"Cannot read the hierarchy in {path}: {error}") from error
     if not isinstance(entries, dict):
