@@ -63,15 +63,16 @@ reals:
   laplace_process:
     model: gaussian_process
     model_options: { spread: 1, cap: 8 }
-    when: { rows: [0, 50000], features: [0, 4096], targets: [1, 128], gap_patterns: [1, 16] }
+    when:
+      { rows: [0, 50000], features: [0, 4096], targets: [1, 128], gap_patterns: [1, 16], scales: [0, 8192] }
   smooth_process:
     model: gaussian_process
     model_options: { kind: matern, objective: leave_one_out, cap: 8 }
-    when: { rows: [0, 50000], features: [0, 2048], targets: [1, 128], gap_patterns: [1, 4] }
+    when: { rows: [0, 50000], targets: [1, 128], gap_patterns: [1, 4], scales: [0, 2048] }
   log_process:
     model: gaussian_process
     model_options: { kind: matern, spread: 1, warp: true }
-    when: { rows: [0, 2500], features: [0, 4096], targets: [1, 128], gap_patterns: [1, 4] }
+    when: { rows: [0, 2500], targets: [1, 128], gap_patterns: [1, 4], scales: [0, 4096] }
   matern_processes:
     model: gaussian_process
     model_options: { kind: matern, spread: 1, shared: false, cap: 8 }

@@ -129,7 +129,8 @@ def _facts(rows: Rows, task: str) -> dict[str, float]:
     facts |= {"gaps": float(rows.y.isnan().float().mean())}
     if task == "labels":
         return facts | {"label_sets": _distinct(rows.y == 1)}
-    return facts | {"gap_patterns": _distinct(rows.y.isnan().T)}
+    patterns = _distinct(rows.y.isnan().T)
+    return facts | {"gap_patterns": patterns, "scales": patterns * features}
 
 
 def _distinct(flags: Tensor) -> int:

@@ -217,8 +217,9 @@ def test_work_and_gap_patterns_are_counted():
     y = np.tile(REALS[:60], 2)
     y[:5, :2] = y[3, 2] = np.nan
     ranges = {"right": [3, 3], "wrong": [0, 2]}
+    sizes = {"work": [720, 720], "scales": [9, 9]}
     plan = {
-        name: {"model": "gaussian", "when": {"gap_patterns": limits, "work": [720, 720]}}
+        name: {"model": "gaussian", "when": {"gap_patterns": limits, **sizes}}
         for name, limits in ranges.items()
     }
     assert set(small(X[:60], y, options={"reals": plan}).chosen["members"]) == {"right"}
